@@ -1,0 +1,2 @@
+class ModelError(Exception):
+    """A model cannot be loaded, run or fitted. The message says why, for the administrator."""
