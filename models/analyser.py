@@ -1,0 +1,60 @@
+"""Straighten pictures, turn away what is not a frontal chest, and run the networks on the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from models.analysis import Analysis
+from models.gate import Gate
+from models.networks import Networks
+from models.outputs import Person
+from models.picture import MIRROR, UPRIGHT, Picture, Pixels, Pose, to_png
+
+# The likeliest pose alone would turn or mirror about one bedside film in a hundred.
+SURE_OF_POSE = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Straightened:
+    pixels: Pixels
+    pose: Pose
+    person: Person
+
+
+def straighten(networks: Networks, pictures: Sequence[Picture]) -> list[Straightened]:
+    people = networks.identify([picture.pixels for picture in pictures])
+    poses = [person.pose(SURE_OF_POSE) for person in people]
+    upright = [pose.undo(picture.pixels) for pose, picture in zip(poses, pictures, strict=True)]
+    again = iter(networks.identify([pixels for pixels, pose in zip(upright, poses, strict=True) if pose != UPRIGHT]))
+    return [
+        Straightened(pixels, pose, person if pose == UPRIGHT else next(again))
+        for pixels, pose, person in zip(upright, poses, people, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Analyser:
+    networks: Networks
+    gate: Gate
+
+    def analyse(self, pictures: Sequence[Picture]) -> list[Analysis | str]:
+        """For each picture its analysis, or the reason why it is not a frontal chest. They run as one batch."""
+        films = straighten(self.networks, pictures)
+        refusals = [self.gate.refusal(film.person) for film in films]
+        frontal = [film for film, refusal in zip(films, refusals, strict=True) if not refusal]
+        detections = dict(zip(frontal, self.networks.detect([film.pixels for film in frontal]), strict=True))
+        doubtful = [film for film in frontal if film.pose.mirrored or film.person.upright < SURE_OF_POSE]
+        reflections = self.networks.identify([MIRROR.apply(film.pixels) for film in doubtful])
+        reflected = {film: person.vector for film, person in zip(doubtful, reflections, strict=True)}
+        return [
+            refusal
+            or Analysis(
+                png=to_png(film.pixels),
+                crop=picture.crop,
+                pose=film.pose,
+                person=film.person,
+                reflection=reflected.get(film),
+                distance=self.gate.distance(film.person.features),
+                detections=detections[film],
+            )
+            for picture, film, refusal in zip(pictures, films, refusals, strict=True)
+        ]

@@ -1,0 +1,55 @@
+"""All that is kept of a film's pixels: a small upright copy, and the networks' outputs for it."""
+
+import json
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from io import BytesIO
+from typing import Self
+
+import numpy as np
+
+from models.outputs import Detections, Person
+from models.picture import Box, Floats, Pixels, Pose, from_file
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    png: bytes
+    crop: Box
+    pose: Pose
+    """How the stored image lay before it was put right."""
+    person: Person
+    reflection: Floats | None
+    """The identity vector of the mirror image, where there is doubt about which way round the film should be."""
+    distance: float
+    """How unusual the picture is: the gate's distance."""
+    detections: Detections
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return from_file(self.png)
+
+    @property
+    def vectors(self) -> Floats:
+        """The identity vector, then the reflection's if there is one."""
+        return np.stack([self.person.vector] + ([] if self.reflection is None else [self.reflection]))
+
+    def stored_box(self, box: Box) -> Box:
+        """Where a box on the upright copy lies on the image as it is stored."""
+        return self.pose.place(box).within(self.crop)
+
+    def to_bytes(self) -> bytes:
+        """A line of JSON, the arrays one after another in NumPy's format, then the PNG."""
+        out = BytesIO()
+        out.write(json.dumps([self.crop, astuple(self.pose), self.distance]).encode() + b"\n")
+        for array in (self.vectors, self.person.traits, self.person.features, *vars(self.detections).values()):
+            np.save(out, array)
+        return out.getvalue() + self.png
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        source = BytesIO(content)
+        crop, pose, distance = json.loads(source.readline())
+        vectors, traits, features, *detections = (np.load(source) for _ in range(8))
+        person, reflection = Person(vectors[0], traits, features), vectors[1] if len(vectors) > 1 else None
+        return cls(source.read(), Box(*crop), Pose(*pose), person, reflection, distance, Detections(*detections))

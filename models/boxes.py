@@ -1,0 +1,49 @@
+"""From the detector's proposals to boxes."""
+
+import numpy as np
+
+from models.outputs import Detections
+from models.picture import Box, Floats
+
+FAINTEST = 0.1
+
+
+def overlap(these: Floats, those: Floats) -> Floats:
+    """Intersection over union of each of `these` with each of `those`."""
+    a, b = these[:, None], those[None]
+    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=-1)
+    areas = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1)
+    return np.asarray(shared / np.maximum(areas - shared, 1e-9))
+
+
+def merge(boxes: Floats, scores: Floats) -> list[tuple[float, Box]]:
+    """Best first, each box averaged with its close neighbours by score, and suppressing whatever it overlaps."""
+    overlaps, merged = overlap(boxes, boxes), []
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    free = (scores > FAINTEST) & (overlaps.diagonal() > 0.5)
+    for best in np.argsort(-scores):
+        if free[best]:
+            mean = np.average(boxes, axis=0, weights=scores * (overlaps[best] > 0.5))
+            merged.append((float(scores[best]), Box(*mean.clip(0, 1).tolist())))
+            # Sharing most of the smaller box counts too, or one large box would be drawn round many small ones.
+            shared = overlaps[best] / (1 + overlaps[best]) * (areas + areas[best])
+            free &= (overlaps[best] <= 0.2) & (shared <= 0.7 * np.minimum(areas, areas[best]))
+    return merged
+
+
+def candidates(detections: Detections, column: int, labels: list[int]) -> list[tuple[Floats, Box]]:
+    """One class's boxes, each with the log odds of its own score and of the film-level labels that back it."""
+    film = detections.labels[labels].max()
+    return [
+        (log_odds(np.array([score, film])), box) for score, box in merge(detections.boxes, detections.scores[:, column])
+    ]
+
+
+def log_odds(probabilities: Floats) -> Floats:
+    clipped = np.clip(probabilities, 1e-4, 1 - 1e-4)
+    return np.asarray(np.log(clipped / (1 - clipped)))
+
+
+def probability(odds: float) -> float:
+    """The inverse of `log_odds`."""
+    return float(0.5 + 0.5 * np.tanh(odds / 2))

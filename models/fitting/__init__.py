@@ -1,0 +1,1 @@
+"""Fitting the calibration: the gate, the thresholds and the regressions. Needs no torch."""

@@ -1,0 +1,54 @@
+"""Fit each class's probability, and the threshold from which its boxes are sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from models.boxes import overlap
+from models.calibration import FindingCalibration, Linear
+from models.fitting.figures import Share
+from models.picture import Box, Floats
+
+PRECISION = 0.6
+NORMALS_MARKED = 0.02
+ENOUGH_OVERLAP = 0.25
+# The threshold is chosen where precision is likely to hold on new films, not merely where it held on these.
+CONFIDENCE = 0.8
+
+
+@dataclass(frozen=True)
+class Judged:
+    odds: Floats
+    right: bool
+    film: str
+    normal: bool
+
+
+def match_boxes(found: Sequence[Box], drawn: Sequence[Box]) -> list[bool]:
+    """For each of `found`, taken in order, whether it hits a drawn box that no earlier one has taken."""
+    free, hits = list(drawn), []
+    for box in found:
+        overlaps = overlap(np.array([box]), np.array(free))[0] if free else np.zeros(1)
+        hits.append(bool(overlaps.max() >= ENOUGH_OVERLAP))
+        if hits[-1]:
+            free.pop(int(overlaps.argmax()))
+    return hits
+
+
+def fit_finding(judged: Sequence[Judged], normals: int, column: int, labels: list[int]) -> FindingCalibration | None:
+    """None where no threshold is precise enough; such a class is never sent."""
+    if len({box.right for box in judged}) < 2:
+        return None
+    fitted = LogisticRegression().fit([box.odds for box in judged], [box.right for box in judged])
+    regression = Linear(weights=fitted.coef_[0].tolist(), intercept=float(fitted.intercept_[0]))
+    calibration = FindingCalibration(column=column, labels=labels, regression=regression, threshold=1)
+    ranked = sorted(((calibration.probability(box.odds), box) for box in judged), key=lambda pair: -pair[0])
+    # However good the rest, no box is sent that is likelier wrong than right.
+    for count in range(sum(chance >= 0.5 for chance, _ in ranked), 0, -1):
+        sent = [box for _, box in ranked[:count]]
+        precise = Share.of(box.right for box in sent).interval(CONFIDENCE)[0] >= PRECISION
+        if precise and len({box.film for box in sent if box.normal}) <= NORMALS_MARKED * normals:
+            return calibration.model_copy(update={"threshold": ranked[count - 1][0]})
+    return None
