@@ -1,0 +1,126 @@
+"""Results, and what is owed to each destination until it says that it has it."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from storage.database import Database
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    id: int
+    uid: str
+    series: str
+    study: str
+    patient: str
+    outcome: str
+    description: str
+    created_at: float
+    current: bool
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A result or a message on its way. `state` is waiting, stored (but not yet committed) or sent."""
+
+    id: int
+    destination: str
+    result: int | None
+    image: int | None
+    message: str | None
+    state: str
+    offered: bool
+    """Whether the destination may have it, whatever it answered."""
+    attempts: int
+    error: str | None
+    receipt: str | None
+    """What the destination's commitment report will quote."""
+    created_at: float
+    due_at: float
+    sent_at: float | None
+
+
+class Results:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, **values: Any) -> int:
+        return self._db.insert("results", **values)
+
+    def get(self, result: int) -> StoredResult | None:
+        return next(iter(self._where("id = ?", result)), None)
+
+    def of_study(self, study: str) -> list[StoredResult]:
+        return self._where("study = ? ORDER BY id", study)
+
+    def content(self, result: int) -> bytes | None:
+        content: bytes | None = self._db.value("SELECT content FROM results WHERE id = ?", result)
+        return content
+
+    def set_current(self, result: int, current: bool) -> None:
+        self._db.update("results", "id", result, current=current)
+
+    def drop_unoffered(self, result: int) -> bool:
+        """Forget a result that has never left the node. Returns whether it was one."""
+        return bool(
+            self._db.execute(
+                "DELETE FROM results WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM outbox WHERE result = ?1 AND offered)",
+                result,
+            )
+        )
+
+    def _where(self, condition: str, *values: Any) -> list[StoredResult]:
+        columns = ", ".join(field.name for field in fields(StoredResult))
+        return [
+            StoredResult(**row) for row in self._db.rows(f"SELECT {columns} FROM results WHERE {condition}", *values)
+        ]
+
+
+class Outbox:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, destination: str, now: float, **values: Any) -> int:
+        return self._db.insert("outbox", destination=destination, created_at=now, **values)
+
+    def update(self, delivery: int, **values: Any) -> None:
+        self._db.update("outbox", "id", delivery, **values)
+
+    def offer(self, delivery: int) -> bool:
+        """Note that it is about to leave. Returns False if it was withdrawn meanwhile."""
+        return bool(self._db.execute("UPDATE outbox SET offered = 1 WHERE id = ?", delivery))
+
+    def due(self, destination: str, now: float, limit: int = 50) -> list[Delivery]:
+        return self._where(
+            "state != 'sent' AND destination = ? AND due_at <= ? ORDER BY id LIMIT ?", destination, now, limit
+        )
+
+    def of_result(self, result: int) -> list[Delivery]:
+        return self._where("result = ? ORDER BY id", result)
+
+    def with_receipt(self, destination: str, receipt: str) -> list[Delivery]:
+        return self._where("state != 'sent' AND destination = ? AND receipt = ?", destination, receipt)
+
+    def owes(self, study: str) -> bool:
+        return bool(
+            self._db.value(
+                "SELECT 1 FROM results JOIN outbox ON result = results.id WHERE study = ? AND +state != 'sent'", study
+            )
+        )
+
+    def hurry(self, study: str | None = None) -> int:
+        """Make what is owed, for one study or for all, due now."""
+        return self._db.execute(
+            """UPDATE outbox SET due_at = 0 WHERE state != 'sent'
+            AND (?1 IS NULL OR result IN (SELECT id FROM results WHERE study = ?1))""",
+            study,
+        )
+
+    def backlog(self) -> list[dict[str, Any]]:
+        return self._db.rows(
+            """SELECT destination, count(*) waiting, min(created_at) since, max(error) error
+            FROM outbox WHERE state != 'sent' GROUP BY destination"""
+        )
+
+    def _where(self, condition: str, *values: Any) -> list[Delivery]:
+        return [Delivery(**row) for row in self._db.rows(f"SELECT * FROM outbox WHERE {condition}", *values)]

@@ -1,0 +1,115 @@
+"""A data folder, opened."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from storage.alerts import Alerts
+from storage.database import Database
+from storage.errors import StoreError
+from storage.facts import Facts
+from storage.files import make_private_folder, open_private, write_private
+from storage.images import Images
+from storage.keys import Key
+from storage.migrations import FORMATS, migrations
+from storage.outbox import Outbox, Results
+from storage.scores import Scores
+from storage.spool import Spool
+from storage.studies import Studies
+from storage.trail import Trail
+
+DATABASE, SPOOL, FINGERPRINT = "store.db", "spool", "key.fingerprint"
+
+
+def exists(folder: Path) -> bool:
+    return (folder / FINGERPRINT).exists() or (folder / DATABASE).exists()
+
+
+def lock(folder: Path, name: str) -> FileLock:
+    """A lock between processes, which the system lets go of when its holder dies."""
+    return FileLock(folder / f"{name}.lock", mode=0o600)
+
+
+def claim(folder: Path) -> FileLock:
+    """Take the lock that only one node on a data folder can hold."""
+    serving = FileLock(folder / "serve.lock", mode=0o600, thread_local=False)
+    try:
+        # A command that only looks whether a node runs holds the lock for a moment.
+        serving.acquire(timeout=0.5)
+    except Timeout:
+        raise StoreError(f"a node is already running on {folder}.\nStop it first, or use another data_dir.") from None
+    return serving
+
+
+def is_served(folder: Path) -> bool:
+    """Whether a node is running on a data folder."""
+    try:
+        with lock(folder, "serve").acquire(timeout=0.05, poll_interval=0.01):
+            return False
+    except Timeout:
+        return True
+
+
+class Store:
+    """Opens the store in `folder`, and makes one, with its key, only where there has never been one."""
+
+    def __init__(self, folder: Path, key_file: Path) -> None:
+        self.folder = folder
+        try:
+            make_private_folder(folder)
+            # Files that another user left here, root above all, would lock the node out of its own store.
+            if (
+                (folder / SPOOL).exists()
+                and os.name == "posix"
+                and (owner := (folder / SPOOL).stat().st_uid) != os.geteuid()
+            ):
+                raise StoreError(f"the store in {folder} belongs to user {owner}.\nRun this as the node's user.")
+            with lock(folder, "open"):
+                self._open(key_file)
+        except OSError as error:
+            raise StoreError(
+                f"{error.filename or folder} cannot be used: {error.strerror}.\n"
+                "Run as the node's user, or set data_dir and key_file to places that it can write."
+            ) from error
+        self.images, self.studies, self.alerts = Images(self.db), Studies(self.db), Alerts(self.db)
+        self.results, self.outbox = Results(self.db), Outbox(self.db)
+        self.facts, self.trail, self.scores = Facts(self.db), Trail(self.db), Scores(self.db)
+        self.transaction = self.db.transaction
+        self.records_lock = lock(folder, "records")
+        """Held while a patient's record is weighed or changed."""
+
+    def _open(self, key_file: Path) -> None:
+        database, fingerprint = self.folder / DATABASE, self.folder / FINGERPRINT
+        self.key = Key(key_file) if exists(self.folder) else Key.load_or_create(key_file)
+        if not fingerprint.exists():
+            self.folder.chmod(0o700)
+            open_private(database, "ab").close()
+        elif fingerprint.read_text("ascii", "replace").strip() != self.key.fingerprint:
+            raise StoreError(
+                f"{key_file} is not the key of the store in {self.folder}.\nSet key_file to the right one."
+            )
+        elif not database.exists() or not database.stat().st_size:
+            raise StoreError(f"the database {database} is missing or empty.\nRun `priorcheck restore` with a backup.")
+        self.db = Database(database, self.key)
+        self.spool = Spool(self.folder / SPOOL, self.key.derive("spool"))
+        applied = [migration.name for migration in migrations.applied(self.db.utils)]
+        if not set(applied) <= set(FORMATS):
+            raise StoreError(f"the store in {self.folder} was written by a newer priorcheck.\nUpgrade this one.")
+        if applied != FORMATS:
+            with self.db.transaction():
+                migrations.apply(self.db.utils)
+        if not fingerprint.exists():
+            # From here on a missing database is a loss, and never a reason to start afresh.
+            self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            write_private(fingerprint, f"{self.key.fingerprint}\n".encode())
+
+    def close(self) -> None:
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,23 @@
+"""Who saw and did what."""
+
+from typing import Any
+
+from storage.database import Database
+
+
+class Trail:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, now: float, user: str, action: str, subject: str = "", patient: str | None = None) -> None:
+        self._db.insert("trail", at=now, user=user, action=action, subject=subject, patient=patient)
+
+    def latest(self, limit: int, patient: str | None = None) -> list[dict[str, Any]]:
+        return self._db.rows(
+            """SELECT at, user, action, subject, patient FROM trail
+            WHERE ?1 IS NULL OR patient = ?1 ORDER BY id DESC LIMIT ?2""",
+            *(patient, limit),
+        )
+
+    def patients(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT patient FROM trail WHERE patient IS NOT NULL")
