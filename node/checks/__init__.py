@@ -1,0 +1,1 @@
+"""The questions asked of a film. A check takes values and returns a frozen value; it opens nothing."""

@@ -1,0 +1,31 @@
+"""Has this image been filed before?"""
+
+from collections.abc import Iterable
+
+from models.calibration import CopyCalibration
+from models.copies import detail_agreement
+from models.picture import MIRROR
+from node.film import Film
+
+
+def find_copies(film: Film, candidates: Iterable[Film], limits: CopyCalibration) -> list[Film]:
+    """Those of `candidates` that are the same exposure as `film`."""
+    return [other for other in {other.id: other for other in candidates}.values() if same_exposure(film, other, limits)]
+
+
+def same_exposure(film: Film, other: Film, limits: CopyCalibration) -> bool:
+    """Vectors only pick the candidates: true follow-ups can be more alike than a cropped copy."""
+    one, two = film.analysis, other.analysis
+    if one.png == two.png:
+        return True
+    similarities = one.vectors @ two.vectors.T
+    ways = {
+        row != column
+        for row, line in enumerate(similarities)
+        for column, value in enumerate(line)
+        if value >= limits.similarity
+    }
+    return any(
+        detail_agreement(MIRROR.apply(one.pixels) if mirrored else one.pixels, two.pixels) >= limits.agreement
+        for mirrored in sorted(ways)
+    )

@@ -1,0 +1,77 @@
+"""Every check on one film. `serve`, `check`, `audit` and `demo` all come through here."""
+
+from collections.abc import Sequence
+
+from models.picture import Pose
+from node.checks.duplicate import find_copies
+from node.checks.evidence import similarity
+from node.checks.findings import check_findings
+from node.checks.header import check_person, check_view, is_child
+from node.checks.identity import check_identity, fits_rival_better, likely_owner
+from node.checks.orientation import check_orientation
+from node.checks.values import Alert, AlertKind, Context, Identity, Reference, Result, Verdict
+from node.film import Film
+
+
+def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
+    calibration = context.calibration
+    copies = find_copies(film, [*priors, *context.lookalikes], calibration.thresholds.copies)
+    identity = check_identity(film, priors, context, {copy.id for copy in copies})
+    child = is_child(film, calibration)
+    findings = () if child else check_findings(film, calibration)
+    result = Result(
+        identity=identity,
+        findings=findings,
+        notes=_notes(film.analysis.pose, child, context.priors_missing and bool(priors)),
+        compared=tuple(prior.id for prior in priors),
+        priors_missing=context.priors_missing,
+    )
+
+    if twin := next((copy for copy in copies if copy.header.same_study(film.header)), None):
+        # A second processing of one exposure: whatever is wrong with it has been said of the first.
+        return result.model_copy(update={"repeats": twin.id})
+
+    # The same instance under another patient has been re-filed, not copied.
+    originals = [copy for copy in copies if copy.header.sop_instance_uid != film.header.sop_instance_uid]
+    owner = None if identity.verdict == Verdict.MATCH or child else likely_owner(film, context)
+    evidence = [prior for prior in priors if prior.header.sop_instance_uid in identity.priors]
+    misfits = check_person(film, evidence if identity.verdict == Verdict.MATCH else [], calibration)
+    wrong_patient = _wrong_patient(identity, bool(owner) and fits_rival_better(film, context))
+    reasons = {
+        AlertKind.WRONG_PATIENT: wrong_patient,
+        AlertKind.DUPLICATE: "The same exposure has been filed before, in another study." if originals else None,
+        # Another person's picture explains a header that does not fit it.
+        AlertKind.HEADER: " ".join(([] if wrong_patient else misfits) + check_view(film, calibration)),
+        AlertKind.ORIENTATION: check_orientation(film, [prior for prior in evidence if prior not in copies]),
+    }
+    return result.model_copy(
+        update={
+            "alerts": tuple(Alert(kind=kind, reason=reason) for kind, reason in reasons.items() if reason),
+            "likely_owner": owner if wrong_patient else None,
+            "copy_of": _reference(film, originals[0], context) if originals else None,
+            "misfit": bool(misfits),
+        }
+    )
+
+
+def _wrong_patient(identity: Identity, fits_another: bool) -> str | None:
+    if identity.verdict == Verdict.MISMATCH:
+        return "The anatomy differs from that on the patient's other films."
+    if fits_another:
+        return "The picture does not fit this patient's sex or age, and may belong to another record."
+    return None
+
+
+def _reference(film: Film, other: Film, context: Context) -> Reference:
+    return Reference(film=other.id, similarity=round(similarity(film, other, context.cohort), 4))
+
+
+def _notes(pose: Pose, child: bool, priors_missing: bool) -> tuple[str, ...]:
+    notes = {
+        "The image is stored turned, and was analysed upright.": bool(pose.turns),
+        "The image is stored with inverted greys, and was analysed with bone bright.": pose.inverted,
+        "The image looks mirrored, so findings are given no side.": pose.mirrored,
+        "Findings were not assessed, because the patient is under 18.": child,
+        "The PACS could not be asked for further priors.": priors_missing,
+    }
+    return tuple(note for note, applies in notes.items() if applies)

@@ -1,0 +1,51 @@
+"""What is on the film?"""
+
+from typing import Literal
+
+import numpy as np
+
+from models.boxes import candidates
+from models.calibration import Calibration
+from models.outputs import LEFT_LUNG, RIGHT_LUNG
+from models.picture import Box, Pixels
+from node.checks.orientation import side_in_doubt
+from node.checks.values import Finding
+from node.film import Film
+
+ZONES: tuple[Literal["upper", "middle", "lower"], ...] = "upper", "middle", "lower"
+
+
+def check_findings(film: Film, calibration: Calibration) -> tuple[Finding, ...]:
+    """The boxes that the network is sure of, the surest first."""
+    detections, findings = film.analysis.detections, []
+    for label, fitted in calibration.thresholds.findings.items():
+        for odds, box in candidates(detections, fitted.column, fitted.labels):
+            chance = fitted.probability(odds)
+            if chance >= fitted.threshold:
+                findings.append(
+                    Finding(
+                        label=label,
+                        probability=round(chance, 3),
+                        box=film.analysis.stored_box(box).in_pixels(film.header.columns, film.header.rows),
+                        side=None if side_in_doubt(film) else _side(box, detections.anatomy),
+                        zone=_zone(box, detections.anatomy),
+                    )
+                )
+    return tuple(sorted(findings, key=lambda finding: -finding.probability))
+
+
+def _side(box: Box, anatomy: Pixels) -> Literal["right", "left"] | None:
+    """The patient's side, which is the picture's other one. A box across the midline has none."""
+    lungs = [np.nonzero(anatomy == lung)[1] for lung in (RIGHT_LUNG, LEFT_LUNG)]
+    # Disease can hide a whole lung.
+    seen = all(len(columns) > 0.02 * anatomy.size for columns in lungs)
+    midline = (np.quantile(lungs[0], 0.95) + np.quantile(lungs[1], 0.05) + 1) / 2 / anatomy.shape[1] if seen else 0.5
+    share = (midline - box.left) / (box.right - box.left)
+    return "right" if share > 0.7 else "left" if share < 0.3 else None
+
+
+def _zone(box: Box, anatomy: Pixels) -> Literal["upper", "middle", "lower"]:
+    """By thirds of the height of both lungs together."""
+    rows = np.nonzero(np.isin(anatomy, (RIGHT_LUNG, LEFT_LUNG)))[0] / anatomy.shape[0]
+    top, bottom = np.quantile(rows, [0.005, 0.995]) if len(rows) > 0.04 * anatomy.size else (0.15, 0.8)
+    return ZONES[int(np.clip(3 * ((box.top + box.bottom) / 2 - top) / (bottom - top), 0, 2))]

@@ -1,0 +1,121 @@
+"""Is this the right patient?"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from models.boxes import probability
+from node.checks.evidence import Evidence, age_offset, sex_conflict, similarity, weigh
+from node.checks.header import is_child
+from node.checks.values import Context, Identity, Reference, Verdict
+from node.film import Film
+
+MISFILE_RATE = 0.001
+"""The share of films taken to be misfiled, for `misfile_probability`."""
+
+
+def check_identity(film: Film, priors: Sequence[Film], context: Context, copies: Collection[int] = ()) -> Identity:
+    """Weigh whether `film` shows the person in `priors`, of which those in `copies` are the same exposure."""
+    if not priors and not is_child(film, context.calibration):
+        if context.priors_missing:
+            return Identity(verdict=Verdict.INCONCLUSIVE, reason="The PACS could not be asked for priors.")
+        return Identity(verdict=Verdict.NO_PRIOR)
+    reason: str | None
+    objections = [_objection(film, prior, context, copies) for prior in priors]
+    usable = [prior for prior, objection in zip(priors, objections, strict=True) if not objection]
+    # A film whose ID is disputed may be another patient's, so nothing is said of it.
+    each = {
+        prior.header.sop_instance_uid: round(similarity(film, prior, context.cohort), 4)
+        for prior in usable or [prior for prior in priors if not film.header.conflict(prior.header)]
+    }
+    if is_child(film, context.calibration):
+        reason = "The patient is under 18, where the check is untested."
+        return Identity(verdict=Verdict.INCONCLUSIVE, priors=each, reason=reason)
+    if not usable:
+        return Identity(
+            verdict=Verdict.INCONCLUSIVE, similarity=max(each.values(), default=None), priors=each, reason=objections[0]
+        )
+
+    thresholds = context.calibration.thresholds
+    evidence = weigh(film, usable, context.cohort, thresholds.opacity_label, rival_lead(film, context))
+    score, without_rival = _score(evidence, context), _score(evidence._replace(rival_lead=0), context)
+    reason = None
+    if without_rival < thresholds.identity.match_below:
+        # A match to another patient never decides alone: it may be a twin, or one person with two records.
+        verdict, score = Verdict.MATCH, without_rival
+    elif score < context.threshold:
+        verdict, reason = Verdict.INCONCLUSIVE, "The films are neither alike nor unlike enough to tell."
+    elif all(bool(prior.header.issuer) != bool(film.header.issuer) and _same_id(film, prior) for prior in usable):
+        reason = "The priors have this ID from an issuer that may be another hospital."
+        return Identity(verdict=Verdict.INCONCLUSIVE, reason=reason)
+    else:
+        verdict = Verdict.MISMATCH
+    return Identity(
+        verdict=verdict,
+        similarity=round(evidence.similarity, 4),
+        misfile_probability=round(probability(score + math.log(MISFILE_RATE / (1 - MISFILE_RATE))), 6),
+        priors=each,
+        reason=reason,
+        score=score,
+        decoy=_decoy(film, evidence, context),
+    )
+
+
+def rival_lead(film: Film, context: Context) -> float:
+    """How much more alike the nearest other patient is than the next few, whatever the size of the store."""
+    if context.rival is None:
+        return 0
+    usual = context.calibration.thresholds.stranger.background
+    return similarity(film, context.rival, context.cohort) - max(context.background or usual, usual)
+
+
+def likely_owner(film: Film, context: Context) -> Reference | None:
+    """The other patient's film that `film` clearly matches, if there is one."""
+    if context.rival is None or rival_lead(film, context) < context.calibration.thresholds.stranger.named:
+        return None
+    return Reference(film=context.rival.id, similarity=round(similarity(film, context.rival, context.cohort), 4))
+
+
+def fits_rival_better(film: Film, context: Context) -> bool:
+    """Whether the picture surely matches the rival, suits that header, and belies its own header's sex or age."""
+    if context.rival is None or rival_lead(film, context) < context.calibration.thresholds.stranger.sure:
+        return False
+    limits, own, theirs = context.calibration.thresholds.header, film.header, context.rival.header
+    if sex_conflict(film) > limits.sex_doubt and theirs.sex not in (None, own.sex):
+        return True
+    if own.age is None or theirs.age is None:
+        return False
+    elapsed = (own.acquired - theirs.acquired).days / 365.25 if own.acquired and theirs.acquired else 0
+    as_theirs = replace(film, header=own.model_copy(update={"age": theirs.age + elapsed}))
+    # Two records of one person give one age, so the picture cannot suit one of them much better.
+    suits = min(abs(age_offset(as_theirs)), abs(film.analysis.person.age - theirs.age))
+    apart = min(abs(own.age - theirs.age - elapsed), abs(own.age - theirs.age))
+    return abs(age_offset(film)) > limits.age_doubt > suits and apart > limits.age_doubt / 2
+
+
+def _objection(film: Film, prior: Film, context: Context, copies: Collection[int]) -> str | None:
+    if conflict := film.header.conflict(prior.header):
+        return f"Earlier films with this patient ID have another {conflict}."
+    if prior.id in copies:
+        return "The only prior is the same exposure, which proves nothing."
+    if is_child(prior, context.calibration):
+        return "The priors were taken under the age of 18, and bodies change."
+    return None
+
+
+def _same_id(film: Film, prior: Film) -> bool:
+    return film.header.patient_id == prior.header.patient_id
+
+
+def _score(evidence: Evidence, context: Context) -> float:
+    return float(context.calibration.thresholds.identity.score(np.array(evidence)))
+
+
+def _decoy(film: Film, evidence: Evidence, context: Context) -> float | None:
+    if context.stranger is None:
+        return None
+    chance = float(context.cohort.centre(film.analysis.person.vector) @ context.cohort.centre(context.stranger))
+    spread = evidence.best_similarity - evidence.similarity
+    return _score(evidence._replace(similarity=chance, best_similarity=chance + abs(spread), rival_lead=0), context)

@@ -1,0 +1,107 @@
+"""What the checks take and return."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel
+
+from models.calibration import Calibration
+from models.picture import Floats
+from models.site import Cohort
+from node.film import Film
+
+DEFAULT_BUDGET = 0.002
+
+
+class Verdict(StrEnum):
+    MATCH = "match"
+    MISMATCH = "mismatch"
+    INCONCLUSIVE = "inconclusive"
+    NO_PRIOR = "no_prior"
+
+
+class AlertKind(StrEnum):
+    WRONG_PATIENT = "wrong_patient"
+    DUPLICATE = "duplicate"
+    HEADER = "header"
+    ORIENTATION = "orientation"
+
+
+class Alert(BaseModel, frozen=True):
+    """`reason` is filed under the patient, so it never names another."""
+
+    kind: AlertKind
+    reason: str
+
+
+class Identity(BaseModel, frozen=True):
+    verdict: Verdict
+    similarity: float | None = None
+    misfile_probability: float | None = None
+    priors: dict[str, float] = {}
+    reason: str | None = None
+    score: float | None = None
+    decoy: float | None = None
+    """What the film would have scored had its priors been a stranger's."""
+
+
+class Finding(BaseModel, frozen=True):
+    label: str
+    probability: float
+    box: tuple[int, int, int, int]
+    side: Literal["right", "left"] | None
+    zone: Literal["upper", "middle", "lower"]
+    change: None = None
+
+
+class Reference(BaseModel, frozen=True):
+    """Another film, perhaps another patient's. Only the administrator may be shown it."""
+
+    film: int
+    similarity: float
+
+
+class Result(BaseModel, frozen=True):
+    identity: Identity
+    findings: tuple[Finding, ...] = ()
+    alerts: tuple[Alert, ...] = ()
+    notes: tuple[str, ...] = ()
+    compared: tuple[int, ...] = ()
+    """The films that were offered as priors."""
+    likely_owner: Reference | None = None
+    copy_of: Reference | None = None
+    repeats: int | None = None
+    """The film of the same study of which this is a second processing."""
+    misfit: bool = False
+    """Whether the picture surely disagrees with the header's sex or age."""
+    dismissed: tuple[AlertKind, ...] = ()
+    priors_missing: bool = False
+
+    def alert(self, kind: AlertKind) -> Alert | None:
+        return next((alert for alert in self.alerts if alert.kind == kind), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a check may know beyond the film and its priors."""
+
+    calibration: Calibration
+    cohort: Cohort
+    threshold: float
+    """The identity score from which a film is a mismatch."""
+    lookalikes: tuple[Film, ...] = ()
+    """Earlier-filed films, anyone's, that are near enough to be the same exposure."""
+    rival: Film | None = None
+    """The nearest film of another patient."""
+    background: float | None = None
+    """The similarity of the next nearest patients."""
+    stranger: Floats | None = None
+    """The identity vector of another patient, taken at random."""
+    priors_missing: bool = False
+    """Whether the PACS may hold priors that it has not given."""
+
+    @classmethod
+    def alone(cls, calibration: Calibration, budget: float = DEFAULT_BUDGET) -> "Context":
+        """For a film checked with no store."""
+        return cls(calibration, calibration.cohort, calibration.thresholds.identity.threshold(budget))

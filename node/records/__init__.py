@@ -1,0 +1,1 @@
+"""Patients' records in the store: taking films in, weighing them, and keeping their alerts."""

@@ -1,0 +1,51 @@
+"""Remove all that the store holds of a patient."""
+
+import json
+import math
+
+from node.errors import NodeError
+from node.records.shelf import Shelf
+from storage import upkeep
+from storage.images import Image
+from storage.tombstones import Tombstones
+
+
+def images_of(shelf: Shelf, patient: str, issuer: str | None) -> list[Image]:
+    """With those that are still unread or were unreadable, which are known only by their study."""
+    images = shelf.store.images
+    studies = shelf.store.studies.latest(-1, patient=patient)
+    unplaced = [image for study in studies for image in images.of_study(study.uid) if image.patient is None]
+    found = [*images.of_patient(patient), *unplaced]
+    return [image for image in found if issuer is None or not image.header or shelf.header(image).issuer == issuer]
+
+
+def forget(shelf: Shelf, patient: str, issuer: str | None, now: float) -> tuple[int, bool]:
+    """Returns how many images went, and whether the note that outlives the data folder could be written."""
+    issuers = {shelf.header(image).issuer for image in images_of(shelf, patient, issuer) if image.header}
+    if len(issuers - {""}) > 1:
+        named = ", ".join(sorted(map(repr, issuers)))
+        raise NodeError(
+            f"this ID comes from several issuers ({named}), who may mean different people.\nName one with --issuer."
+        )
+    noted = Tombstones(shelf.store).add(json.dumps([patient, issuer]), now)
+    return _erase(shelf, patient, issuer, math.inf), noted
+
+
+def forget_again(shelf: Shelf) -> None:
+    """After a restore. What came in since a patient was forgotten is new, and stays."""
+    tombstones = Tombstones(shelf.store)
+    if not (times := tombstones.times()):
+        return
+    for patient in {*shelf.store.images.patients(), *shelf.store.studies.patients(), *shelf.store.trail.patients()}:
+        for issuer in {None, *(shelf.header(image).issuer for image in shelf.store.images.of_patient(patient))}:
+            if when := times.get(tombstones.mark(json.dumps([patient, issuer]))):
+                _erase(shelf, patient, issuer, when)
+
+
+def _erase(shelf: Shelf, patient: str, issuer: str | None, before: float) -> int:
+    store = shelf.store
+    with store.records_lock, store.transaction():
+        images = [image for image in images_of(shelf, patient, issuer) if image.received_at <= before]
+        upkeep.erase(store, patient, [image.id for image in images], every_study=issuer is None, before=before)
+    upkeep.scrub(store)
+    return len(images)
