@@ -1,0 +1,51 @@
+"""Leave a peer that is away alone for a while, so that no study waits on a timeout of its own."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from node.errors import PeerError, PeerUnavailable
+from node.logs import log
+from node.pipeline.worker import backoff
+from node.status import OUTAGE
+from storage.facts import Facts
+
+LONGEST_PAUSE = 15
+
+
+class Outage:
+    """The state is in the store, where `status` shows it and `retry` clears it."""
+
+    def __init__(self, facts: Facts, peer: str, use: str, timeout: float) -> None:
+        self._facts, self._name, self._timeout = facts, f"{peer} ({use})", timeout
+
+    def retry_at(self) -> float:
+        return float((self._facts.get(OUTAGE + self._name) or {}).get("retry_at", 0))
+
+    @contextmanager
+    def watch(self) -> Iterator[None]:
+        """Raises the last error again, at once, while the pause lasts."""
+        known, started = self._facts.get(OUTAGE + self._name), time.time()
+        if known and started < known["retry_at"]:
+            raise (PeerUnavailable if known["away"] else PeerError)(known["error"])
+        try:
+            yield
+        except PeerError as error:
+            away = isinstance(error, PeerUnavailable)
+            if away or time.time() - started >= self._timeout:
+                attempts, since = (known["attempts"] + 1, known["since"]) if known else (1, started)
+                retry_at = time.time() + backoff(attempts, LONGEST_PAUSE)
+                state = {"error": str(error), "away": away, "since": since, "attempts": attempts, "retry_at": retry_at}
+                self._facts.set(OUTAGE + self._name, state)
+                if not known:
+                    log("peer away", logging.WARNING, peer=self._name, error=str(error))
+            elif known:
+                self._over()
+            raise
+        if known:
+            self._over()
+
+    def _over(self) -> None:
+        self._facts.set(OUTAGE + self._name, None)
+        log("peer back", peer=self._name)

@@ -1,0 +1,136 @@
+"""The running node: every stage on one store."""
+
+import contextlib
+import os
+import time
+from typing import Self
+
+from models.analyser import Analyser
+from models.networks import Networks
+from node import __version__
+from node.dicom.decoder import Decoder
+from node.dicom.listener import Listener
+from node.logs import log
+from node.pipeline.announcing import resume_quiet_stations
+from node.pipeline.checking import Checking
+from node.pipeline.composing import Composing
+from node.pipeline.delivery import Courier
+from node.pipeline.intake import Intake
+from node.pipeline.priors import Priors
+from node.pipeline.reading import Reading
+from node.pipeline.worker import Bell, Worker
+from node.records.opening import open_casebook
+from node.results.report import warm_up
+from node.settings import Config
+from node.status import NODE, OUTAGE
+from node.web.metrics import Metrics
+from storage import upkeep
+from storage.errors import StoreError
+from storage.store import Store, claim
+
+DRAIN_SECONDS = 20
+EXPIRY_INTERVAL = 3600
+
+
+class Node:
+    """Runs from `with` to the end of the block, and then drains."""
+
+    def __init__(self, config: Config, networks: Networks | None = None) -> None:
+        self.config, self._networks = config, networks
+        self.bell = Bell()
+        self.workers: list[Worker] = []
+        self.draining = False
+        self._next_expiry = 0.0
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as self._stack:
+            self._start()
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+        log("stopped")
+
+    def _start(self) -> None:
+        config, stack = self.config, self._stack
+        self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
+        stack.callback(claim(config.data_dir).release)
+        decoder = stack.enter_context(Decoder(config.limits.decode_seconds))
+        casebook, manifest = open_casebook(config, store)
+        self.casebook = casebook
+        networks = self._networks or Networks(manifest, config.device)
+        warm_up(manifest)
+        upkeep.sweep_spool(store)
+        self.metrics, intake = Metrics(config, store), Intake(config, store, self.bell)
+        homes = dict.fromkeys(map(config.home_of, config.all_peers))
+        destinations = [*(name for name, peer in config.all_peers.items() if peer.reachable), *config.notify]
+        self.workers = [
+            Worker(
+                "reading",
+                Reading(config, casebook, Analyser(networks, casebook.calibration.gate), decoder).step,
+                self.bell,
+            ),
+            *(
+                Worker(f"priors from {home}", Priors(config, casebook, intake, self.bell, home).step, self.bell)
+                for home in homes
+            ),
+            Worker("checking", Checking(config, casebook).step, self.bell),
+            Worker("composing", Composing(config, casebook.shelf, manifest).step, self.bell, poll=0.05),
+            *(
+                Worker(
+                    f"sending to {name}", Courier(config, store, self.bell, name, self.metrics.observe).step, self.bell
+                )
+                for name in (() if config.silent else destinations)
+            ),
+            Worker("upkeep", self._keep_up, self.bell, poll=1, eager=False),
+        ]
+        if config.web:
+            from node.web.server import serve_web
+
+            stack.enter_context(serve_web(self, config.web))
+        about = {"pid": os.getpid(), "since": time.time(), "version": __version__, "model": manifest.version}
+        settings = config.model_dump(include={"silent", "max_age_days"})
+        store.facts.set(NODE, about | settings | {"provider": networks.provider, "fallback": networks.fallback})
+        self._listener = Listener(config, intake)
+        for worker in self.workers:
+            worker.start()
+        stack.callback(self._drain)
+        address = f"{config.listen.host}:{config.listen.port}"
+        log(
+            "listening",
+            address=address,
+            ae_title=config.listen.ae_title,
+            provider=networks.provider,
+            fallback=networks.fallback,
+        )
+
+    def _keep_up(self) -> bool:
+        now = time.time()
+        if now >= self._next_expiry:
+            upkeep.expire(self.store, now, **self.config.retention.model_dump())
+            self._next_expiry = now + EXPIRY_INTERVAL
+        upkeep.empty_spool(self.store)
+        resume_quiet_stations(self.config, self.store, now)
+        return False
+
+    def _drain(self) -> None:
+        """Finish what can be finished. The rest is in the store, and the next start carries on with it."""
+        self.draining, deadline = True, time.monotonic() + DRAIN_SECONDS
+        log("draining")
+        self._listener.stop(patience=DRAIN_SECONDS / 2)
+        with contextlib.suppress(StoreError):
+            self.bell.wait_until(self._is_idle, deadline - time.monotonic())
+        self.bell.stopping.set()
+        self.bell.ring()
+        deadline = time.monotonic() + 3
+        for worker in self.workers:
+            worker.join(max(deadline - time.monotonic(), 0))
+        with contextlib.suppress(StoreError):
+            upkeep.empty_spool(self.store)
+
+    def _is_idle(self) -> bool:
+        """Whatever is left waits on a peer that is away or has refused."""
+        away = {name.rsplit(" (", 1)[0] for name in self.store.facts.under(OUTAGE)}
+        sending = any(not (row["error"] or row["destination"] in away) for row in self.store.outbox.backlog())
+        return not (self.store.studies.any_moving() or (sending and not self.config.silent))
