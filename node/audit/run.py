@@ -1,0 +1,110 @@
+"""Read everything, then check it in date order. Both steps keep their place in the store."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from models.analyser import Analyser
+from models.analysis import Analysis
+from node.audit.sources import Item
+from node.checks.record import Entry, in_order
+from node.dicom.decoder import Decoder
+from node.dicom.reader import Contents, Refusal
+from node.errors import PeerError, PeerUnavailable
+from node.film import Header
+from node.records.admission import admit, reject
+from node.records.analysing import analyse
+from node.records.casebook import Casebook
+from node.settings import PACS
+from storage.images import Origin, Status
+
+T = TypeVar("T")
+# So many refusals in a row are the PACS's policy, not one image's fault.
+MOST_REFUSALS = 5
+
+
+def read_items(
+    casebook: Casebook, analyser: Analyser, decoder: Decoder, items: Sequence[Item]
+) -> Iterator[tuple[Item, int]]:
+    """Each item with the ID of its image. The next files are decoded while the networks run."""
+    images, unread, refusals = casebook.store.images, [], 0
+    for item in items:
+        image = (known := images.of_file(item.key, item.stamp)) and images.get(known)
+        if image and (casebook.shelf.holds(image) or image.status == Status.SKIPPED):
+            yield item, image.id
+        else:
+            unread.append(item)
+
+    def decode(item: Item) -> Contents:
+        nonlocal refusals
+        try:
+            source, refusals = item.load(), 0
+        except PeerError as error:
+            refusals += 1
+            if isinstance(error, PeerUnavailable) or refusals >= MOST_REFUSALS:
+                raise
+            return Contents(Header(sop_instance_uid=item.key.removeprefix("pacs:")), Refusal("unreadable", str(error)))
+        return decoder.read(source)
+
+    decoded = _ahead(decode, unread, 2 * analyser.networks.batch)
+    while batch := list(itertools.islice(decoded, analyser.networks.batch)):
+        outcomes = analyse(analyser, [contents for _, contents in batch])
+        for (item, contents), outcome in zip(batch, outcomes, strict=True):
+            with casebook.store.records_lock, casebook.store.transaction():
+                kept = enter(casebook, contents.header, outcome)
+                reject(casebook, contents.rejects)
+                images.note_file(item.key, item.stamp, kept)
+            yield item, kept
+
+
+def enter(casebook: Casebook, header: Header | None, outcome: Analysis | Refusal) -> int:
+    images = casebook.store.images
+    kind = header.sop_class_uid if header else ""
+    image = images.get(
+        images.add(uid="", kind=kind, study="", origin=Origin.AUDITED, source=PACS, now=casebook.clock())
+    )
+    assert image is not None
+    return admit(casebook, image, header, outcome)
+
+
+def in_date_order(casebook: Casebook, ids: Iterable[int]) -> list[int]:
+    """The films among `ids` that are still to be checked. Where dates cannot tell, the order of `ids` does."""
+    images = (casebook.store.images.get(each) for each in dict.fromkeys(ids))
+    entries = [
+        Entry(image.id, casebook.shelf.header(image).model_copy(update={"filing": {}}), rank)
+        for rank, image in enumerate(images)
+        if image and casebook.shelf.holds(image) and image.result is None and image.origin != Origin.FORWARDED
+    ]
+    return [entry.id for entry in in_order(entries)]
+
+
+def check(casebook: Casebook, image_id: int) -> None:
+    with casebook.store.records_lock, casebook.store.transaction():
+        # A prior that the node once fetched has not been checked, and the audit is asked to.
+        casebook.store.images.update(image_id, origin=Origin.AUDITED.value)
+        casebook.file(image_id)
+
+
+def drop_others(casebook: Casebook, ids: Iterable[int]) -> None:
+    """Files that have gone or changed since an interrupted audit must not count in the resumed one."""
+    for image_id in set(casebook.store.images.ids()) - set(ids):
+        if image := casebook.store.images.get(image_id):
+            casebook.store.images.delete(image_id)
+            if image.rank:
+                casebook.after_leaving(image)
+    casebook.surroundings.index.clear()
+
+
+def _ahead(work: Callable[[Item], T], items: Iterable[Item], count: int) -> Iterator[tuple[Item, T]]:
+    pool, pending = ThreadPoolExecutor(1), deque[tuple[Item, Future[T]]]()
+    try:
+        for item in items:
+            pending.append((item, pool.submit(work, item)))
+            if len(pending) > count:
+                first, future = pending.popleft()
+                yield first, future.result()
+        yield from ((item, future.result()) for item, future in pending)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

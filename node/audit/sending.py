@@ -1,0 +1,31 @@
+"""Write an audit's alerts into the PACS, when asked to."""
+
+from collections.abc import Sequence
+
+from models.manifest import Manifest
+from node.audit.ranking import Ranked
+from node.dicom.archive import connect
+from node.records.shelf import Shelf
+from node.results.checked import outcome_of
+from node.results.report import build_report
+from node.settings import PACS, Config
+from storage.images import Origin
+
+
+def send_results(config: Config, shelf: Shelf, manifest: Manifest, ranked: Sequence[Ranked]) -> int:
+    """One for each study with an alert. The UIDs follow from the outcome, so auditing twice files nothing twice."""
+    sent = 0
+    with connect(config, PACS) as archive:
+        for study, patient in dict.fromkeys(
+            (each.header.study_instance_uid, each.header.patient_id) for each in ranked
+        ):
+            images = shelf.store.images.films_of_study(study)
+            # The node itself keeps the result of a forwarded study up to date.
+            if any(image.origin == Origin.FORWARDED for image in images):
+                continue
+            checked = filter(None, map(shelf.checked, images))
+            films = [film for film in checked if film.header.patient_id == patient and not film.result.repeats]
+            three_d, seed = config.sr_class == "comprehensive-3d", f"{patient} {outcome_of(films)}"
+            archive.store(build_report(films, manifest, three_d=three_d, seed=seed))
+            sent += 1
+    return sent

@@ -1,0 +1,119 @@
+"""Where an audit's images come from: a folder, or a PACS by date."""
+
+import contextlib
+import os
+import queue
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+from pydicom import Dataset
+
+from node.dicom import queries
+from node.dicom.archive import Archive, Inbox, Instance, connect
+from node.dicom.arrival import MEGABYTE, Arrival, NoRoom
+from node.dicom.listener import Listener
+from node.errors import ConfigError, NodeError, PeerError
+from node.settings import PACS, Config
+from storage.spool import Spool
+
+
+@dataclass(frozen=True)
+class Item:
+    """`key` and `stamp` tell a resumed audit that it has read this before. `file` is what the user calls it."""
+
+    key: str
+    stamp: str
+    file: str | None
+    load: Callable[[], bytes | Path]
+
+
+def files_in(folder: Path, but: Path | None = None) -> list[Path]:
+    """Every file below `folder`, by name, leaving out hidden ones and those in `but`."""
+
+    def refuse(error: OSError) -> None:
+        raise NodeError(f"the folder {error.filename} cannot be read: {error.strerror}.")
+
+    found, seen = [], {but.resolve()} if but else set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = [name for name in folders if not name.startswith(".") and Path(parent, name).resolve() not in seen]
+        found += [path for name in names if not name.startswith(".") and (path := Path(parent, name)).is_file()]
+    return sorted(found)
+
+
+def folder_items(folder: Path, but: Path) -> list[Item]:
+    def item(path: Path) -> Item:
+        state = path.stat()
+        return Item(path.absolute().as_uri(), f"{state.st_size} {state.st_mtime_ns}", str(path), partial(Path, path))
+
+    return [item(path) for path in files_in(folder, but)]
+
+
+class PacsSource(contextlib.ExitStack):
+    """Asks no more than `rate` times a second, on one association, so that the PACS's own users do not notice."""
+
+    def __init__(self, config: Config, spool: Spool, rate: float) -> None:
+        super().__init__()
+        self._config, self._spool, self._pause = config, spool, 1 / rate
+        self._next_at, self._wanted, self._listening = 0.0, "", False
+        self._arrived: queue.Queue[bytes] = queue.Queue()
+        inbox = Inbox(self.new_arrival, partial(self.take, source=PACS), self._listen)
+        self._archive: Archive = self.enter_context(connect(config, PACS, inbox))
+
+    def days(self, first: date, last: date) -> list[date]:
+        return [first + timedelta(days=count) for count in range((last - first).days + 1)]
+
+    def items_of(self, day: date) -> Iterator[Item]:
+        self._wait()
+        for study in queries.studies_of_day(self._archive, day):
+            if study.may_hold_films:
+                self._wait()
+                for instance in queries.radiographs(self._archive, study):
+                    yield Item(f"pacs:{instance.uid}", study.header.patient_id, None, partial(self._retrieve, instance))
+
+    def new_arrival(self, kind: str, uid: str, syntax: str) -> Arrival:
+        return Arrival(self._spool, kind, uid, syntax, self._config.limits.object_mb * MEGABYTE, 0)
+
+    def take(self, arrival: Arrival, source: str, moved_for_us: bool = False) -> None:
+        if arrival.uid != self._wanted:
+            # It is meant for the node, and the PACS must keep it until the node is back.
+            arrival.discard()
+            raise NoRoom("an audit is listening here")
+        name = arrival.seal()
+        self._arrived.put(self._spool.read(name))
+        self._spool.delete(name)
+
+    def turned_away(self, why: str) -> None: ...
+
+    def asked_to_commit(self, source: str, request: Dataset) -> bool:
+        return False
+
+    def told_of_commitment(self, source: str, report: Dataset) -> None: ...
+
+    def _retrieve(self, instance: Instance) -> bytes:
+        self._wait()
+        self._wanted, self._arrived = instance.uid, queue.Queue()
+        self._archive.retrieve(instance)
+        try:
+            return self._arrived.get(timeout=self._config.pacs.timeout)
+        except queue.Empty:
+            raise PeerError("the PACS said that it sent an image, but none came.") from None
+
+    def _listen(self, uid: str, expected: bool) -> None:
+        if not self._listening:
+            try:
+                self.callback(Listener(self._config, self).stop, patience=1)
+            except ConfigError as error:
+                raise ConfigError(
+                    f"the PACS sends only by C-MOVE, and port {self._config.listen.port} is taken.\n"
+                    "Give the audit its own --ae-title and --port, and add them to the PACS."
+                ) from error
+            self._listening = True
+
+    def _wait(self) -> None:
+        time.sleep(max(self._next_at - time.monotonic(), 0))
+        self._next_at = time.monotonic() + self._pause

@@ -1,0 +1,37 @@
+"""The store in which an audit keeps its place."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from models.manifest import Manifest
+from node.errors import NodeError
+from node.records.casebook import Casebook
+from node.records.opening import open_casebook
+from node.settings import Config
+from storage.errors import StoreError
+from storage.files import make_private_folder
+from storage.store import Store, claim
+
+
+@contextmanager
+def open_workspace(config: Config | None, out: Path, source: str, in_node: bool) -> Iterator[tuple[Casebook, Manifest]]:
+    """The node's own store, or else one under `out` that goes, with its key, once the audit of `source` is complete."""
+    make_private_folder(out)
+    if config and in_node:
+        with Store(config.data_dir, config.key_path) as store:
+            yield open_casebook(config, store)
+        return
+    scratch = out / f".unfinished-{hashlib.sha256(source.encode(errors='replace')).hexdigest()[:12]}"
+    with Store(scratch / "store", scratch / "key") as store:
+        try:
+            held = claim(store.folder)
+        except StoreError:
+            raise NodeError(f"this audit is already running, into {out}.") from None
+        try:
+            yield open_casebook(config, store)
+        finally:
+            held.release()
+    shutil.rmtree(scratch)

@@ -1,0 +1,56 @@
+"""The command line. Commands are thin, and import what is heavy only when they run."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from models.errors import ModelError
+from node import __version__
+from node.cli import alerts, audit, check, data, demo, models, running, setup, studies
+from node.errors import NodeError
+from storage.errors import StoreError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    *(demo.demo, setup.init, running.serve, setup.doctor, setup.echo, check.check, audit.audit),
+    *(running.status, studies.studies, studies.show, studies.retry),
+    *(data.backup, data.restore, data.forget, data.trail),
+):
+    app.command()(command)
+app.add_typer(alerts.app, name="alerts")
+app.add_typer(models.app, name="models")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"priorcheck {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="PRIORCHECK_CONFIG", help="The configuration, if not priorcheck.toml."),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A DICOM node that checks each chest radiograph against the patient's priors."""
+    context.obj = config
+
+
+def main() -> None:
+    # Whatever is written may hold patient data.
+    os.umask(0o077)
+    try:
+        app(prog_name="priorcheck")
+    except (NodeError, StoreError, ModelError) as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'a file'} cannot be used: {error.strerror or error}.")

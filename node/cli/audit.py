@@ -1,0 +1,123 @@
+"""priorcheck audit"""
+
+import contextlib
+from collections import Counter
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from node.cli.common import AsJson, DeviceOption, config_of, note
+from node.cli.output import counted, emit, progress, say, table
+
+DATE = ["%Y-%m-%d", "%Y%m%d"]
+SHOWN = 20
+
+
+def audit(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="A folder of DICOM files.")
+    ] = None,
+    first: Annotated[
+        datetime | None, typer.Option("--from", formats=DATE, metavar="DATE", help="Audit the PACS, from this day.")
+    ] = None,
+    last: Annotated[
+        datetime | None, typer.Option("--to", formats=DATE, metavar="DATE", help="To this day; by default today.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the ranked list goes.")] = Path(
+        "priorcheck-audit"
+    ),
+    store: Annotated[
+        bool, typer.Option("--store", help="Also fill the node's store, so that it knows these patients.")
+    ] = False,
+    send: Annotated[bool, typer.Option("--send", help="Send the PACS a result for each study with an alert.")] = False,
+    rate: Annotated[
+        float, typer.Option(min=0.01, help="The most studies or images to ask the PACS for in a second.")
+    ] = 2,
+    ae_title: Annotated[str | None, typer.Option(help="Call the PACS, and take its C-MOVEs, under this title.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Take its C-MOVEs on this port.")] = None,
+    device: DeviceOption = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Check every film of a folder or a PACS against the earlier ones, and rank the alerts.
+
+    If it is interrupted, the same command carries on where it stopped.
+    """
+    if (folder is None) == (first is None) or (last and not first):
+        raise typer.BadParameter("name a folder, or give --from to audit the PACS.")
+    if first and first.date() > (last.date() if last else date.today()):
+        raise typer.BadParameter("--from is later than --to.")
+    config = config_of(context) if first or store or send or context.obj else None
+
+    from node.dicom.decoder import Decoder
+
+    with contextlib.ExitStack() as stack:
+        decoder = stack.enter_context(Decoder())
+
+        from models.analyser import Analyser
+        from models.networks import Networks
+        from node.audit import ranking, run, sources
+        from node.audit.workspace import open_workspace
+        from node.settings import Listen
+
+        casebook, manifest = stack.enter_context(
+            open_workspace(config, out, f"{folder and folder.resolve()} {first}", store)
+        )
+        if store:
+            note(casebook.store, "audited", str(folder or "the PACS"))
+        analyser = Analyser(
+            Networks(manifest, config.device if config and device == "auto" else device), casebook.calibration.gate
+        )
+        if folder:
+            items = sources.folder_items(folder, out)
+        else:
+            assert config is not None
+            assert first is not None
+            listen = config.listen.model_dump() | {
+                "ae_title": ae_title or config.listen.ae_title,
+                "port": port or config.listen.port,
+            }
+            config = config.model_copy(update={"listen": Listen(**listen)})
+            pacs = stack.enter_context(sources.PacsSource(config, casebook.store.spool, rate))
+            days = pacs.days(first.date(), last.date() if last else date.today())
+            items = [item for day in progress(days, "Asking the PACS") for item in pacs.items_of(day)]
+        read = dict(progress(run.read_items(casebook, analyser, decoder, items), "Reading", len(items)))
+        if not store:
+            run.drop_others(casebook, read.values())
+        for image_id in progress(run.in_date_order(casebook, (read[item] for item in items)), "Checking"):
+            run.check(casebook, image_id)
+
+        # Only now, since a later film can move an alert.
+        statuses: Counter[str] = Counter()
+        for item in items:
+            if image := casebook.store.images.get(read[item]):
+                statuses[image.status] += 1
+                if as_json:
+                    emit(casebook.shelf.line(image, item.file))
+                elif image.status == "unreadable":
+                    say(f"{item.file or image.uid} is unreadable: {image.reason}", error=True)
+        ranked = ranking.rank(casebook.shelf, {read[item]: item.file for item in reversed(items)})
+        ranking.write_ranking(casebook.shelf, ranked, statuses["analysed"], out)
+        if send and config:
+            from node.audit.sending import send_results
+
+            say(f"Sent {counted(send_results(config, casebook.shelf, manifest, ranked), 'result')}.", error=True)
+    if not as_json:
+        rows = [
+            (
+                place,
+                ", ".join(alert.kind for alert in each.result.alerts),
+                each.header.patient_id,
+                each.file or each.header.study_instance_uid,
+            )
+            for place, each in enumerate(ranked[:SHOWN], 1)
+        ]
+        table(["Rank", "Alerts", "Patient", "Film"], rows)
+    say(
+        f"{counted(statuses['analysed'], 'film')} analysed, {statuses['skipped']:,} skipped, "
+        f"{statuses['unreadable']:,} unreadable; {len(ranked):,} with alerts. "
+        f"The ranked list is {out / ranking.PAGE} and {out / ranking.CSV}.",
+        error=as_json,
+    )

@@ -1,0 +1,76 @@
+"""Send each scene through the PACS to a node, and keep what comes back."""
+
+import socket
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset
+
+from node.config import validate
+from node.demo.pacs import HOST, TITLE, MemoryPacs
+from node.demo.scenes import Scene
+from node.dicom.header import read_header
+from node.dicom.synthetic import encode
+from node.errors import NodeError
+from node.pipeline.service import Node
+from node.records.shelf import result_of
+from node.results.picture import draw
+from storage.files import write_private
+from storage.studies import BUSY
+
+PATIENCE = 300
+
+
+@dataclass(frozen=True)
+class Played:
+    scene: Scene
+    lines: list[dict[str, Any]] = field(default_factory=list)
+    description: str | None = None
+    """That of the report which reached the PACS."""
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def play(scenes: Iterable[Scene], out: Path, device: str) -> Iterator[Played]:
+    with tempfile.TemporaryDirectory() as scratch, MemoryPacs() as pacs:
+        settings = {
+            "device": device,
+            "quiet_seconds": 0.2,
+            "listen": {"port": free_port()},
+            "pacs": {"host": HOST, "port": pacs.port, "ae_title": TITLE},
+            "limits": {"free_disk_mb": 0},
+        }
+        with Node(validate(settings, Path(scratch, "demo.toml"))) as node:
+            for number, scene in enumerate(scenes, 1):
+                if scene.dataset and scene.forwarded:
+                    yield _forward(node, pacs, scene, scene.dataset, out / f"{number:02}")
+                    continue
+                if scene.dataset:
+                    pacs.add(scene.dataset)
+                yield Played(scene)
+
+
+def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem: Path) -> Played:
+    header = read_header(dataset)
+    try:
+        pacs.forward(dataset, node.config.listen.port, node.config.listen.ae_title)
+    except (ValueError, AttributeError):
+        return Played(Scene(f"{scene.caption}: left out, it is too malformed to be sent", None))
+    # The node has it now, and a long folder must not fill the memory.
+    dataset.pop("PixelData", None)
+    if not node.bell.wait_until(lambda: not any(node.store.studies.counts()[state] for state in BUSY), PATIENCE):
+        raise NodeError(f"the node did not finish a study within {PATIENCE} s.")
+    shelf, images = node.casebook.shelf, node.store.images.with_uid(header.sop_instance_uid)[-1:]
+    reports = pacs.results(header.study_instance_uid)
+    for image in images:
+        if (film := shelf.film(image)) and (result := result_of(image)) and reports:
+            write_private(stem.with_suffix(".png"), draw(film, result))
+            write_private(stem.with_suffix(".sr.dcm"), encode(reports[-1]))
+            return Played(scene, [shelf.line(image)], reports[-1].SeriesDescription)
+    return Played(scene, [shelf.line(image) for image in images])

@@ -1,0 +1,54 @@
+"""The checks on files, with no PACS, configuration or store."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from models.analyser import Analyser
+from models.calibration import Calibration
+from models.manifest import Manifest
+from models.networks import Device, Networks
+from node.checks.film import check_film
+from node.checks.values import Context
+from node.dicom.decoder import Decoder
+from node.dicom.reader import Refusal
+from node.film import Film, Header
+from node.records.analysing import analyse
+from node.results.checked import Checked
+from node.results.lines import image_line
+
+
+@dataclass(frozen=True)
+class Read:
+    path: Path
+    header: Header | None
+    film: Film | Refusal
+
+
+class Standalone:
+    def __init__(self, decoder: Decoder, device: Device) -> None:
+        self.manifest = Manifest.load()
+        self._context = Context.alone(Calibration.load(self.manifest))
+        self._analyser = Analyser(Networks(self.manifest, device), self._context.calibration.gate)
+        self._decoder, self._ids = decoder, itertools.count(1)
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Read]:
+        size = self._analyser.networks.batch
+        for batch in (paths[start : start + size] for start in range(0, len(paths), size)):
+            contents = [self._decoder.read(path) for path in batch]
+            for path, each, outcome in zip(batch, contents, analyse(self._analyser, contents), strict=True):
+                if isinstance(outcome, Refusal):
+                    yield Read(path, each.header, outcome)
+                else:
+                    assert each.header is not None
+                    yield Read(path, each.header, Film(next(self._ids), each.header, outcome))
+
+    def check(self, read: Read, priors: Sequence[Film]) -> tuple[dict[str, Any], Checked | None]:
+        if isinstance(read.film, Refusal):
+            return image_line(read.header, str(read.path), read.film.status, read.film.reason), None
+        result = check_film(read.film, priors, self._context)
+        original = next((prior.header for prior in priors if result.copy_of and prior.id == result.copy_of.film), None)
+        line = image_line(read.header, str(read.path), "analysed", None, result, copy_of=original)
+        return line, Checked(read.film.header, result, [prior.header for prior in priors])
