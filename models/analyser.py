@@ -11,6 +11,7 @@ from models.picture import MIRROR, UPRIGHT, Picture, Pixels, Pose, to_png
 
 # The likeliest pose alone would turn or mirror about one bedside film in a hundred.
 SURE_OF_POSE = 0.99
+BEYOND_DOUBT = 0.999
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Analyser:
         refusals = [self.gate.refusal(film.person) for film in films]
         frontal = [film for film, refusal in zip(films, refusals, strict=True) if not refusal]
         detections = dict(zip(frontal, self.networks.detect([film.pixels for film in frontal]), strict=True))
-        doubtful = [film for film in frontal if film.pose.mirrored or film.person.upright < SURE_OF_POSE]
+        doubtful = [film for film in frontal if film.pose.mirrored or film.person.upright < BEYOND_DOUBT]
         reflections = self.networks.identify([MIRROR.apply(film.pixels) for film in doubtful])
         reflected = {film: person.vector for film, person in zip(doubtful, reflections, strict=True)}
         return [

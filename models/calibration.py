@@ -142,7 +142,7 @@ class Calibration:
             mean=self.gate.mean,
             whitener=self.gate.whitener.astype(np.float16),
             kinds=self.gate.kinds,
-            limits=[self.gate.usual, self.gate.limit],
+            limits=[self.gate.usual, self.gate.strange, self.gate.limit],
             cohort_mean=self.cohort.mean,
             cohort_covariance=self.cohort.covariance.astype(np.float32),
         )

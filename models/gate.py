@@ -20,6 +20,8 @@ class Gate:
     kinds: Floats
     usual: float
     """The distance within which nearly all frontal films lie."""
+    strange: float
+    """Past this, a picture must be beyond doubt in every other way."""
     limit: float
 
     def distance(self, features: Floats) -> float:
@@ -34,6 +36,7 @@ class Gate:
         odds = self.kinds @ np.append(person.features, 1)
         if odds.max() > 0:
             return f"the picture is not a frontal chest: it looks like {KINDS[odds.argmax()]}"
-        if distance > self.usual and person.head_up < 0.5:
+        doubtful = person.head_up < 0.99 or odds.max() > -3
+        if (distance > self.usual and person.head_up < 0.5) or (distance > self.strange and doubtful):
             return "the picture is not a frontal chest"
         return None

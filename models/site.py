@@ -12,6 +12,8 @@ from models.picture import Floats
 FEWEST_PATIENTS = 20
 # The reference covariance counts for this many of the site's patients.
 REFERENCE_WEIGHT = 300
+FOREIGN = 0.2
+"""The shift of the mean vector from which a site counts as unlike the reference."""
 
 
 def unit(vectors: Floats) -> Floats:
@@ -41,6 +43,10 @@ class Cohort:
         trust = max(1 - 1 / (count * float(shift @ shift) + 1e-9), 0)
         weight = count / (count + REFERENCE_WEIGHT)
         return Cohort(self.mean + trust * shift, weight * site.covariance + (1 - weight) * self.covariance)
+
+    def foreignness(self, reference: "Cohort") -> float:
+        """From 0 for a site like the reference one, to 1 for one that is plainly another hospital."""
+        return min(float(np.linalg.norm(self.mean - reference.mean)) / FOREIGN, 1) ** 2
 
     def centre(self, vectors: Floats) -> Floats:
         return unit(vectors - self.mean)

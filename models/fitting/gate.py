@@ -16,7 +16,7 @@ from models.picture import MIRROR, Floats, Picture, Pixels
 
 COPIES_OF_LATERALS = 320
 # Bedside films from other hospitals lie well past the training hospital's own 99% point.
-LEEWAY = 1.2
+STRANGE, LIMIT = 1.2, 1.35
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,14 @@ def fit_gate(examples: GateExamples) -> Gate:
     # Every lateral is a copy of very few, so new ones score lower. Even odds for the two classes make up for that.
     kinds[0][-1] += np.log(len(frontal) / len(laterals))
     whitener = np.linalg.cholesky(spread.precision_).astype(np.float16).astype(np.float32)
-    return Gate(spread.location_.astype(np.float32), whitener, np.array(kinds, np.float32), usual, usual * LEEWAY)
+    return Gate(
+        spread.location_.astype(np.float32),
+        whitener,
+        np.array(kinds, np.float32),
+        usual,
+        usual * STRANGE,
+        usual * LIMIT,
+    )
 
 
 def _features(people: Sequence[Person]) -> Floats:

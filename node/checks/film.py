@@ -36,7 +36,9 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
     owner = None if identity.verdict == Verdict.MATCH or child else likely_owner(film, context)
     evidence = [prior for prior in priors if prior.header.sop_instance_uid in identity.priors]
     misfits = check_person(film, evidence if identity.verdict == Verdict.MATCH else [], calibration)
-    wrong_patient = _wrong_patient(identity, bool(owner) and fits_rival_better(film, context))
+    wrong_patient = _wrong_patient(
+        identity, identity.score is None and bool(owner) and fits_rival_better(film, context)
+    )
     reasons = {
         AlertKind.WRONG_PATIENT: wrong_patient,
         AlertKind.DUPLICATE: "The same exposure has been filed before, in another study." if originals else None,

@@ -48,7 +48,7 @@ def in_order(entries: Iterable[Entry]) -> list[Entry]:
 
 def choose_priors(entry: Entry, record: Sequence[Entry]) -> list[Entry]:
     """The latest first. `record` holds the films with this patient ID, in order."""
-    if witnesses := [other for other in record if other.id in entry.appeal and other.trusted]:
+    if witnesses := [other for other in record if other.id in entry.appeal]:
         return latest_of_each_study(witnesses)
     others = [other for other in record if other is not entry and other.trusted]
     earlier = [other for other in others if not other.header.same_study(entry.header) and other.precedes(entry)]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -48,6 +49,8 @@ def options(
 def main() -> None:
     # Whatever is written may hold patient data.
     os.umask(0o077)
+    # A library's warning may quote a header's value.
+    warnings.simplefilter("ignore")
     try:
         app(prog_name="priorcheck")
     except (NodeError, StoreError, ModelError) as error:

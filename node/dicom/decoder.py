@@ -23,7 +23,7 @@ class Decoder:
     """For one thread. The process starts at once, so that its imports overlap with loading the networks."""
 
     def __init__(self, seconds: float = 60) -> None:
-        self._seconds = seconds
+        self.seconds = seconds
         self._process = self._start()
 
     def read(self, source: bytes | Path, keywords: Sequence[str] = ()) -> "Contents":
@@ -31,7 +31,7 @@ class Decoder:
 
         # A second try tells a file that kills the process from a process that was killed.
         for _ in range(2):
-            started, timer = time.monotonic(), threading.Timer(self._seconds, self._process.kill)
+            started, timer = time.monotonic(), threading.Timer(self.seconds, self._process.kill)
             timer.start()
             try:
                 assert self._process.stdin is not None
@@ -41,11 +41,11 @@ class Decoder:
                 contents: Contents = pickle.load(self._process.stdout)
                 return contents
             except (OSError, EOFError, pickle.UnpicklingError):
-                hung = time.monotonic() - started >= self._seconds
+                hung = time.monotonic() - started >= self.seconds
                 self.close()
                 self._process = self._start()
                 if hung:
-                    return Contents(None, Refusal("unreadable", f"decoding it took more than {self._seconds:g} s"))
+                    return Contents(None, Refusal("unreadable", f"decoding it took more than {self.seconds:g} s"))
             finally:
                 timer.cancel()
         return Contents(None, Refusal("unreadable", "it crashes the decoder"))

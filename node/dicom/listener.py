@@ -21,8 +21,9 @@ from node.settings import Config, Peer
 from storage.errors import StoreError
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND, RESOURCE_LIMITATION = 0x0000, 0xA700, 0xC000, 0x0213
-CALLING_UNKNOWN, CALLED_UNKNOWN = 0x03, 0x07
-SERVICES = Verification, StorageCommitmentPushModel
+# An A-ASSOCIATE-RJ's result, source and reason (PS3.8 9.3.4).
+Rejection = tuple[int, int, int]
+CALLING_UNKNOWN, CALLED_UNKNOWN, BUSY = (1, 1, 3), (1, 1, 7), (2, 3, 2)
 
 
 class Desk(Protocol):
@@ -55,7 +56,8 @@ class Listener:
         entity = wire.new_entity(listen.ae_title)
         entity.add_supported_context(Verification)
         entity.add_supported_context(StorageCommitmentPushModel, scu_role=True, scp_role=True)
-        entity.maximum_associations = limits.associations
+        # pynetdicom counts callers that have not been let in, so the limit on those that have is kept in _admit.
+        entity.maximum_associations = limits.associations + wire.MOST_GREETINGS
         entity.acse_timeout, entity.network_timeout = wire.GREETING_SECONDS, limits.idle_seconds
         context = tls_context(config.tls, serving=True) if listen.tls and config.tls else None
         handlers = [
@@ -66,6 +68,7 @@ class Listener:
             (evt.EVT_N_EVENT_REPORT, self._on_report),
         ]
         self._sources: weakref.WeakKeyDictionary[Association, str] = weakref.WeakKeyDictionary()
+        self._admitting = threading.Lock()
         try:
             server = entity.make_server((listen.host, listen.port), evt_handlers=handlers, server_class=wire.Server)
         except OSError as error:
@@ -81,22 +84,27 @@ class Listener:
         """Take no new association, and give those that are open `patience` seconds to finish."""
         self._server.shutdown()
         deadline = time.monotonic() + patience
-        for association in self._server.active_associations:
+        with self._admitting:
+            busy = self._open()
+        for association in busy:
             association.join(max(deadline - time.monotonic(), 0))
         for association in self._server.active_associations:
             wire.cut(association)
 
+    def _open(self) -> list[Association]:
+        return [each for each in self._sources if each.is_alive() and not (each.is_released or each.is_aborted)]
+
     def _on_request(self, event: evt.Event) -> None:
         # pynetdicom carries on if this handler raises, so a caller is turned away unless it is let in.
-        reason: int | None = CALLING_UNKNOWN
+        reason: Rejection | None = CALLING_UNKNOWN
         try:
             reason = self._admit(event.assoc)
         finally:
             if reason:
-                event.assoc.acse.send_reject(0x01, 0x01, reason)
+                event.assoc.acse.send_reject(*reason)
                 event.assoc.kill()
 
-    def _admit(self, association: Association) -> int | None:
+    def _admit(self, association: Association) -> Rejection | None:
         request, address = association.requestor.primitive, association.requestor.address
         assert request is not None
         calling, called = request.calling_ae_title.strip(), request.called_ae_title.strip()
@@ -112,7 +120,11 @@ class Listener:
                 f"{calling!r} at {address} called us {called!r}, not {self._config.listen.ae_title!r}"
             )
             return CALLED_UNKNOWN
-        self._sources[association] = source
+        with self._admitting:
+            if len(self._open()) >= self._config.limits.associations:
+                self._desk.turned_away(f"{self._config.limits.associations} associations are open already")
+                return BUSY
+            self._sources[association] = source
         return None
 
     def _on_store(self, event: evt.Event) -> Dataset:

@@ -11,7 +11,7 @@ from pydicom.pixels import apply_color_lut, apply_windowing, pixel_array
 
 from models.picture import Floats
 from node.dicom import codecs
-from node.dicom.values import items, text, value, whole
+from node.dicom.values import dataset_of, items, text, value, whole
 from node.errors import Skipped, Unreadable
 
 MOST_PIXELS = 50_000_000
@@ -62,9 +62,9 @@ def _decode(dataset: Dataset) -> NDArray[Any]:
                 raise Unreadable("its compressed pixel data is cut off")
         plugin = codecs.plugin_for(syntax, whole(dataset, "SamplesPerPixel") or 1)
         return pixel_array(dataset, index=0, decoding_plugin=plugin)
-    except Unreadable:
+    except (Unreadable, MemoryError, KeyboardInterrupt):
         raise
-    except Exception as error:  # each decoder raises its own kinds
+    except BaseException as error:  # each decoder raises its own kinds, and a Rust panic is not even an Exception
         name = syntax.name if syntax.name != syntax else "an unknown transfer syntax"
         raise Unreadable(f"its pixel data ({name}) is damaged, cut off or cannot be decoded") from error
 
@@ -99,7 +99,7 @@ def _voi(dataset: Dataset, greys: Floats, sample: NDArray[Any]) -> Floats:
     """The first of the header's LUT and window that shows the image: some are left from another bit depth."""
     for show in (
         lambda: _look_up(dataset, items(dataset, "VOILUTSequence")[0], greys),
-        lambda: apply_windowing(greys, dataset),
+        lambda: apply_windowing(greys, _window(dataset)),
     ):
         with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError), np.errstate(all="ignore"):
             shown: Floats = show()
@@ -108,6 +108,15 @@ def _voi(dataset: Dataset, greys: Floats, sample: NDArray[Any]) -> Floats:
             if np.isfinite(shown).all() and (lost & between).sum() <= 0.6 * between.sum():
                 return shown
     return greys
+
+
+def _window(dataset: Dataset) -> Dataset:
+    """Alone, since pydicom would turn its output round for a negative slope."""
+    written = {keyword: dataset[keyword].value for keyword in ("WindowCenter", "WindowWidth")}
+    shape = text(dataset, "VOILUTFunction") or "LINEAR"
+    return dataset_of(
+        **written, VOILUTFunction=shape, PhotometricInterpretation="MONOCHROME2", BitsStored=16, PixelRepresentation=0
+    )
 
 
 def _look_up(dataset: Dataset, lut: Dataset, levels: NDArray[Any]) -> Floats:

@@ -116,6 +116,8 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None) -> N
     def close(_: evt.Event) -> None:
         for arrival in unfinished:
             arrival.discard()
+        if association.is_acceptor and association.requestor.primitive is None:
+            association.dul.to_user_queue.put(None)  # type: ignore[arg-type]  # or its thread waits out the timeout
 
     association.bind(evt.EVT_PDU_RECV, prepare)
     association.bind(evt.EVT_CONN_CLOSE, close)
@@ -171,7 +173,7 @@ class Server(ThreadedAssociationServer):
                 connection.do_handshake()
             elif connection.recv(1, socket.MSG_PEEK) != b"\x01":
                 raise ConnectionError("not an association request")
-            if len(self.active_associations) > self.ae.maximum_associations + MOST_GREETINGS:
+            if len(self.active_associations) > self.ae.maximum_associations:
                 raise ConnectionError("too many connections")
         finally:
             with self._greeting_lock:

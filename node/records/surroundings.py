@@ -52,15 +52,16 @@ class Surroundings:
     def threshold(self) -> float:
         """The shipped one, raised if the site's own scores show that it would overspend the budget."""
         scores, decoys = np.array(self._shelf.store.scores.latest(SCORES_WATCHED)).reshape(-1, 2).T
-        return raised_threshold(
-            scores, decoys, self.calibration.thresholds.identity.threshold(self._budget), self._budget
-        )
+        # The tail was fitted at one hospital. At a different one it is a guess, so only half the budget is spent.
+        aim = self._budget / (1 + self._cohort.foreignness(self.calibration.cohort))
+        return raised_threshold(scores, decoys, self.calibration.thresholds.identity.threshold(aim), self._budget)
 
     def _adapt(self) -> None:
         patients = self.index.count_owners()
         if not 0 <= patients - self._patients <= min(self._patients * 0.05, 200):
             self._patients, self._sample = patients, self.index.one_for_each_owner(COHORT_PATIENTS)
             self._cohort = self.calibration.cohort.adapted(np.array([hit.vector for hit in self._sample]))
+            self._next_look = 0
         if self._checks >= self._next_look:
             self._threshold, self._next_look = self.threshold(), self._checks + min(20 + self._checks // 20, 500)
         self._checks += 1

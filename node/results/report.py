@@ -124,7 +124,7 @@ def _groups(film: Checked, manifest: Manifest) -> list[Any]:
         "Identity check",
         ". ".join([wording.identity_line(result.identity), *requests]),
         measured,
-        height=0.04,
+        height=0,
         algorithm=identity,
         codes=[
             (
@@ -148,7 +148,7 @@ def _groups(film: Checked, manifest: Manifest) -> list[Any]:
         "Scope",
         wording.NOT_ASSESSED,
         (_code("regions", "Regions marked"), len(result.findings), COUNT),
-        height=0.93,
+        height=0.82,
         algorithm=findings,
         remarks=[*result.notes, wording.INTENDED_USE],
     )
@@ -167,7 +167,7 @@ def _label(
     priors: Sequence[Header] = (),
 ) -> Any:
     """Words at the film's edge. OHIF shows nothing at all if one group lacks a number tied to a place."""
-    point = np.array([[0.04 * film.header.columns, height * film.header.rows]]).round()
+    point = np.array([[0, height * film.header.rows]]).round() + 1
     anchor = hd.sr.CoordinatesForMeasurement("POINT", point, _source(film.header))
     group = hd.sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(generate_uid(None), name),

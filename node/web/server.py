@@ -55,7 +55,7 @@ def serve_web(node: "Node", web: Web) -> Iterator[None]:
         )
     except OSError as error:
         raise ConfigError(
-            f"the node cannot listen on {web.host}:{web.port}: {error.strerror}.\nChoose another host or port under [web]."
+            f"the node cannot listen on {web.host}:{web.port}: {error.strerror}.\nChange it under [web]."
         ) from None
     settings = uvicorn.Config(
         application(node),

@@ -1,0 +1,81 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from models.analyser import Analyser
+from models.calibration import Calibration
+from models.manifest import Manifest
+from node.checks.values import Context
+from node.records.casebook import Casebook
+from node.records.shelf import Shelf
+from storage.store import Store
+from tests.support import films
+from tests.support.pacs import ScriptedPacs
+from tests.support.site import RememberingNetworks, Site
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("PRIORCHECK_NO_SKIPS") and reporter.stats.get("skipped"):
+        reporter.write_line("\nPRIORCHECK_NO_SKIPS is set, and tests were skipped.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def manifest():
+    return Manifest.load()
+
+
+@pytest.fixture(scope="session")
+def calibration(manifest):
+    return Calibration.load(manifest)
+
+
+@pytest.fixture(scope="session")
+def networks(manifest):
+    return RememberingNetworks(manifest, "cpu")
+
+
+@pytest.fixture(scope="session")
+def analyser(networks, calibration):
+    return Analyser(networks, calibration.gate)
+
+
+@pytest.fixture(scope="session")
+def context(calibration):
+    return Context.alone(calibration)
+
+
+@pytest.fixture(scope="session")
+def film_of(analyser):
+    return lambda dataset: films.as_film(analyser, dataset)
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "data", tmp_path / "key") as opened:
+        yield opened
+
+
+@pytest.fixture
+def casebook(store, manifest, calibration):
+    return Casebook(Shelf(store, manifest.version), calibration)
+
+
+@pytest.fixture
+def pacs():
+    with ScriptedPacs() as running:
+        yield running
+
+
+@pytest.fixture
+def site(tmp_path, pacs, networks):
+    """A node that is configured, with its PACS running. `site.start()` starts it."""
+    with Site(tmp_path, pacs, networks) as configured:
+        yield configured

@@ -1,0 +1,114 @@
+"""The stages, stepped one at a time in any order, among arrivals, outages, reviews and restarts."""
+
+import tempfile
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from pynetdicom.dsutils import encode
+
+from models.analyser import Analyser
+from node.dicom.decoder import Decoder
+from node.pipeline.checking import Checking
+from node.pipeline.composing import Composing
+from node.pipeline.delivery import Courier
+from node.pipeline.intake import Intake
+from node.pipeline.priors import Priors
+from node.pipeline.reading import Reading
+from node.pipeline.worker import Bell
+from node.records.opening import open_casebook
+from node.retrying import retry
+from storage.alerts import AlertState
+from storage.store import Store
+from tests.support.films import ANN, BETH, film
+from tests.support.pacs import ScriptedPacs
+from tests.support.reports import current, verdicts
+from tests.support.site import Site
+
+NAMES = [*ANN[:3], *BETH[:2]]
+
+
+class Hospital(RuleBasedStateMachine):
+    def __init__(self, networks, decoder):
+        super().__init__()
+        self.networks, self.decoder, self.scratch = networks, decoder, tempfile.TemporaryDirectory()
+        self.pacs, self.sent = ScriptedPacs().__enter__(), {}
+        site = Site(Path(self.scratch.name), self.pacs)
+        site.configure(pacs={"retrieve": "none"})
+        self.config, self.store = site.config, None
+        self.restart()
+
+    @rule()
+    def restart(self):
+        if self.store:
+            self.store.close()
+        config, bell = self.config, Bell()
+        self.store = store = Store(config.data_dir, config.key_path)
+        self.casebook, manifest = open_casebook(config, store)
+        self.intake = Intake(config, store, bell)
+        self.stages = [
+            Reading(config, self.casebook, Analyser(self.networks, self.casebook.calibration.gate), self.decoder),
+            Priors(config, self.casebook, self.intake, bell, "pacs"),
+            Checking(config, self.casebook),
+            Composing(config, self.casebook.shelf, manifest),
+            Courier(config, store, bell, "pacs", lambda seconds: None),
+        ]
+
+    @rule(number=st.integers(0, 4), patient=st.sampled_from(["A", "A", "A", "B"]), steps=st.integers(0, 5))
+    def arrive(self, number, patient, steps):
+        """The same number again is a repeat or, under the other patient, a re-filing."""
+        uids = {"SOPInstanceUID": f"1.{number}", "SeriesInstanceUID": f"2.{number}", "StudyInstanceUID": f"3.{number}"}
+        self.sent[number] = dataset = film(NAMES[number], patient, on=number * 7 % 5, **uids)
+        arrival = self.intake.new_arrival(
+            dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.file_meta.TransferSyntaxUID
+        )
+        arrival.write(encode(dataset, False, True))
+        self.intake.take(arrival, "pacs")
+        for stage in range(steps):
+            self.step(stage)
+
+    @rule(stage=st.integers(0, 4))
+    def step(self, stage):
+        return self.stages[stage].step()
+
+    @rule(answer=st.sampled_from([0xA700, "abort"]))
+    def misbehave(self, answer):
+        self.pacs.store_answers.append(answer)
+
+    @rule(state=st.sampled_from([AlertState.CONFIRMED, AlertState.DISMISSED]))
+    def review(self, state):
+        for alert in self.store.alerts.in_state(AlertState.OPEN)[:1]:
+            self.casebook.review(alert.number, state, "kim", None)
+
+    @invariant()
+    def done_means_delivered(self):
+        for study in self.store.studies.latest(10):
+            assert study.state not in ("failed", "skipped"), study.reason
+            assert study.state != "done" or len(current(self.pacs.results(study.uid))) == 1
+
+    def teardown(self):
+        self.pacs.store_answers.clear()
+        try:
+            retry(self.store, self.store.studies.unfinished())
+            rounds = next(count for count in range(200) if not sum(map(self.step, range(5))))
+            assert rounds < 100
+            for dataset in self.sent.values():
+                (report,) = current(self.pacs.results(dataset.StudyInstanceUID))
+                (image,) = self.store.images.with_uid(dataset.SOPInstanceUID)
+                assert self.store.studies.get(dataset.StudyInstanceUID).state == "done"
+                assert (report.PatientID, verdicts(report)) == (
+                    dataset.PatientID,
+                    [self.casebook.shelf.line(image)["identity"]["verdict"]],
+                )
+        finally:
+            self.pacs.stop()
+            self.store.close()
+            self.scratch.cleanup()
+
+
+def test_every_film_ends_with_exactly_one_current_result(networks):
+    with Decoder() as decoder:
+        run_state_machine_as_test(
+            lambda: Hospital(networks, decoder), settings=settings(max_examples=25, stateful_step_count=25)
+        )

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from storage import upkeep
+from storage.errors import StoreError
+from storage.images import Origin
+from storage.store import Store
+from storage.vectors import VectorIndex
+
+
+def add(store, uid="1", now=0, **more):
+    return store.images.add(uid=uid, kind="", study=uid, origin=Origin.FORWARDED, source="pacs", now=now, **more)
+
+
+def spooled(store, content=b"pixels"):
+    draft = store.spool.draft()
+    draft.write(content)
+    return draft.seal()
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda folder: (folder / "key").unlink(), "key file .* is missing"),
+        (lambda folder: (folder / "key").write_text("0" * 64), "is not the key of the store"),
+        (lambda folder: (folder / "key").write_text("hello"), "is not a key file"),
+        (lambda folder: (folder / "data/store.db").unlink(), "is missing or empty"),
+        (lambda folder: (folder / "data/store.db").write_bytes(b""), "is missing or empty"),
+    ],
+)
+def test_a_missing_or_wrong_key_or_database_never_gives_a_fresh_store(tmp_path, harm, message):
+    Store(tmp_path / "data", tmp_path / "key").close()
+    harm(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    with pytest.raises(StoreError, match=message):
+        Store(tmp_path / "data", tmp_path / "key")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_a_store_from_a_newer_version_is_refused(store, tmp_path):
+    store.db.execute(
+        "INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('priorcheck', '999_new', '')"
+    )
+    with pytest.raises(StoreError, match="written by a newer priorcheck"):
+        Store(tmp_path / "data", tmp_path / "key")
+
+
+def test_a_transaction_that_fails_leaves_nothing(store):
+    def fail():
+        with store.transaction():
+            add(store)
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        fail()
+    assert store.images.ids() == []
+
+
+@given(st.lists(st.binary(max_size=200), min_size=1, max_size=5), st.integers(0))
+def test_the_spool_returns_what_was_written_and_notices_any_change(store, parts, place):
+    draft = store.spool.draft()
+    for part in parts:
+        draft.write(part)
+    name = draft.seal()
+    assert store.spool.read(name) == b"".join(parts)
+    content = bytearray(draft.path.read_bytes())
+    content[place % len(content)] ^= 1
+    draft.path.write_bytes(content)
+    with pytest.raises(StoreError, match="missing or damaged"):
+        store.spool.read(name)
+
+
+def test_only_files_that_were_never_acknowledged_are_swept(store):
+    add(store, spooled=(kept := spooled(store)))
+    spooled(store)
+    upkeep.sweep_spool(store)
+    upkeep.empty_spool(store)
+    assert store.spool.names() == {kept}
+
+
+def test_retention_spares_what_is_unfinished_or_awaits_review(store):
+    images = {
+        name: add(store, name, spooled=spooled(store)) for name in ("old", "sending", "alerted", "broken", "unread")
+    }
+    for name, image in images.items():
+        store.studies.arrive(name, "", "", 0, "pacs")
+        store.studies.update(name, state={"sending": "sending", "unread": "receiving"}.get(name, "done"))
+        store.images.update(image, status={"broken": "unreadable", "unread": "received"}.get(name, "analysed"))
+    store.alerts.open(images["alerted"], "header", "", "", 0, None, True)
+
+    def left_after(days):
+        upkeep.expire(store, days * upkeep.DAY, films=100, failed=30, skipped=30, trail=100)
+        upkeep.empty_spool(store)
+        return {study.uid for study in store.studies.latest(10)}
+
+    assert left_after(29) == set(images)
+    assert left_after(31) == set(images) - {"broken"}
+    assert left_after(101) == {"sending", "alerted", "unread"}
+    assert len(store.spool.names()) == 2
+
+
+def test_the_index_finds_the_nearest_and_follows_other_processes(store, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(1500, 8))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    index = VectorIndex(store.db, "v1")
+    assert index.nearest(vectors[:1], 3) == []
+    with Store(tmp_path / "data", tmp_path / "key") as other, other.transaction():
+        for number, vector in enumerate(vectors):
+            VectorIndex(other.db, "v1" if number else "v0").save(add(other), f"owner {number // 2}", vector)
+    expected = [number + 1 for number in np.argsort(-vectors @ vectors[0])[1:6]]
+    assert [hit.image for hit in index.nearest(vectors[:1], 5)] == expected
+    assert index.count_owners() == 750
