@@ -30,13 +30,10 @@ class Gate:
 
     def refusal(self, person: Person) -> str | None:
         """Why the straightened picture that gave `person` is not a frontal chest, if it is not."""
-        distance = self.distance(person.features)
-        if distance > self.limit:
+        distance, odds = self.distance(person.features), self.kinds @ np.append(person.features, 1)
+        doubtful = person.head_up < 0.99 or odds.max() > -3
+        if distance > (self.usual if person.head_up < 0.5 else self.strange if doubtful else self.limit):
             return "the picture is not a frontal chest"
-        odds = self.kinds @ np.append(person.features, 1)
         if odds.max() > 0:
             return f"the picture is not a frontal chest: it looks like {KINDS[odds.argmax()]}"
-        doubtful = person.head_up < 0.99 or odds.max() > -3
-        if (distance > self.usual and person.head_up < 0.5) or (distance > self.strange and doubtful):
-            return "the picture is not a frontal chest"
         return None

@@ -27,7 +27,8 @@ from node.results.messages import send_message
 from node.settings import Config
 from node.status import read_status
 from storage.errors import StoreError
-from storage.store import Store, is_served
+from storage.locks import is_served
+from storage.store import Store
 
 
 class Caution(NodeError):

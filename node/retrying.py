@@ -14,6 +14,7 @@ def retry(store: Store, studies: Sequence[Study]) -> None:
             store.facts.set(OUTAGE + name, None)
         for study in studies:
             for image in store.images.of_study(study.uid):
+                store.images.update(image.id, asked=False)
                 if image.status == Status.UNREADABLE and image.spooled:
                     store.images.update(image.id, status=Status.RECEIVED.value, reason=None)
             # A result that was held back is made again, under today's settings.

@@ -4,7 +4,8 @@ import time
 from typing import Any
 
 from node.settings import Config
-from storage.store import Store, is_served
+from storage.locks import is_served
+from storage.store import Store
 
 NODE, REFUSED, OUTAGE, PAUSED = "node", "refused", "outage:", "paused:"
 

@@ -13,7 +13,8 @@ from storage.database import Database, connect
 from storage.errors import StoreError
 from storage.files import close_synced, make_private_folder, open_private, sync_folder
 from storage.keys import Key
-from storage.store import DATABASE, FINGERPRINT, SPOOL, Store, claim, lock
+from storage.locks import claim, lock
+from storage.store import DATABASE, FINGERPRINT, SPOOL, Store
 from storage.tombstones import FORGOTTEN
 
 MEMBER = re.compile(rf"{re.escape(DATABASE)}|{re.escape(FINGERPRINT)}|{FORGOTTEN}|{SPOOL}/[0-9a-f]{{32}}")

@@ -41,6 +41,8 @@ class Image:
     model: str | None
     rank: int | None
     """Its place in the order in which films joined their records."""
+    asked: bool
+    """Whether the PACS has given its priors."""
     archived: bool
     """Whether the PACS has said that it holds it."""
     appeal: str | None
@@ -74,12 +76,15 @@ class Images:
         self._db.execute("DELETE FROM images WHERE id = ?", image)
 
     def unread(self, first: Collection[str], limit: int) -> list[Image]:
-        """The longest waiting, those of the kinds in `first` ahead of the rest."""
-        marks = ", ".join("?" * len(first))
-        waiting = "status = 'received' AND spooled IS NOT NULL"
-        return self._where(f"{waiting} AND kind IN ({marks}) ORDER BY received_at LIMIT ?", *first, limit) or (
-            self._where(f"{waiting} ORDER BY received_at LIMIT ?", limit)
-        )
+        """The longest waiting. Priors go ahead, since a study waits on them, and then the kinds in `first`."""
+        for which, values in (
+            ("origin = 'fetched'", ()),
+            (f"kind IN ({', '.join('?' * len(first))})", first),
+            ("1", ()),
+        ):
+            if found := self._where(f"status = 'received' AND {which} ORDER BY received_at LIMIT ?", *values, limit):
+                return found
+        return []
 
     def count_unread(self) -> int:
         return int(self._db.value("SELECT count(*) FROM images WHERE status = 'received'"))

@@ -21,6 +21,7 @@ CREATE TABLE images (
     route TEXT,
     model TEXT,
     rank INTEGER,
+    asked INTEGER NOT NULL DEFAULT 0,
     archived INTEGER NOT NULL DEFAULT 0,
     appeal TEXT,
     result TEXT

@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from storage.alerts import Alerts
 from storage.database import Database
 from storage.errors import StoreError
@@ -13,6 +11,7 @@ from storage.facts import Facts
 from storage.files import make_private_folder, open_private, write_private
 from storage.images import Images
 from storage.keys import Key
+from storage.locks import FairLock, lock
 from storage.migrations import FORMATS, migrations
 from storage.outbox import Outbox, Results
 from storage.scores import Scores
@@ -25,31 +24,6 @@ DATABASE, SPOOL, FINGERPRINT = "store.db", "spool", "key.fingerprint"
 
 def exists(folder: Path) -> bool:
     return (folder / FINGERPRINT).exists() or (folder / DATABASE).exists()
-
-
-def lock(folder: Path, name: str) -> FileLock:
-    """A lock between processes, which the system lets go of when its holder dies."""
-    return FileLock(folder / f"{name}.lock", mode=0o600)
-
-
-def claim(folder: Path) -> FileLock:
-    """Take the lock that only one node on a data folder can hold."""
-    serving = FileLock(folder / "serve.lock", mode=0o600, thread_local=False)
-    try:
-        # A command that only looks whether a node runs holds the lock for a moment.
-        serving.acquire(timeout=0.5)
-    except Timeout:
-        raise StoreError(f"a node is already running on {folder}.\nStop it first, or use another data_dir.") from None
-    return serving
-
-
-def is_served(folder: Path) -> bool:
-    """Whether a node is running on a data folder."""
-    try:
-        with lock(folder, "serve").acquire(timeout=0.05, poll_interval=0.01):
-            return False
-    except Timeout:
-        return True
 
 
 class Store:
@@ -77,7 +51,7 @@ class Store:
         self.results, self.outbox = Results(self.db), Outbox(self.db)
         self.facts, self.trail, self.scores = Facts(self.db), Trail(self.db), Scores(self.db)
         self.transaction = self.db.transaction
-        self.records_lock = lock(folder, "records")
+        self.records_lock = FairLock(folder, "records")
         """Held while a patient's record is weighed or changed."""
 
     def _open(self, key_file: Path) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from filelock import Timeout
 
-from storage.store import Store, lock
+from storage.locks import lock
+from storage.store import Store
 from storage.vectors import ERASURES
 
 DAY = 86_400

@@ -37,7 +37,9 @@ def match_boxes(found: Sequence[Box], drawn: Sequence[Box]) -> list[bool]:
     return hits
 
 
-def fit_finding(judged: Sequence[Judged], normals: int, column: int, labels: list[int]) -> FindingCalibration | None:
+def fit_finding(
+    judged: Sequence[Judged], normals: int, column: int, labels: list[int], by_box: bool
+) -> FindingCalibration | None:
     """None where no threshold is precise enough; such a class is never sent."""
     if len({box.right for box in judged}) < 2:
         return None
@@ -45,8 +47,10 @@ def fit_finding(judged: Sequence[Judged], normals: int, column: int, labels: lis
     regression = Linear(weights=fitted.coef_[0].tolist(), intercept=float(fitted.intercept_[0]))
     calibration = FindingCalibration(column=column, labels=labels, regression=regression, threshold=1)
     ranked = sorted(((calibration.probability(box.odds), box) for box in judged), key=lambda pair: -pair[0])
-    # However good the rest, no box is sent that is likelier wrong than right.
-    for count in range(sum(chance >= 0.5 for chance, _ in ranked), 0, -1):
+    # However good the rest, no box is sent that is likelier wrong than right. A film's label says less than a
+    # radiologist's box does, so there each box must reach the precision by itself.
+    least = 0.5 if by_box else PRECISION
+    for count in range(sum(chance >= least for chance, _ in ranked), 0, -1):
         sent = [box for _, box in ranked[:count]]
         precise = Share.of(box.right for box in sent).interval(CONFIDENCE)[0] >= PRECISION
         if precise and len({box.film for box in sent if box.normal}) <= NORMALS_MARKED * normals:

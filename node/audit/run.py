@@ -81,10 +81,9 @@ def in_date_order(casebook: Casebook, ids: Iterable[int]) -> list[int]:
 
 
 def check(casebook: Casebook, image_id: int) -> None:
-    with casebook.store.records_lock, casebook.store.transaction():
-        # A prior that the node once fetched has not been checked, and the audit is asked to.
-        casebook.store.images.update(image_id, origin=Origin.AUDITED.value)
-        casebook.file(image_id)
+    # A prior that the node once fetched has not been checked, and the audit is asked to.
+    casebook.store.images.update(image_id, origin=Origin.AUDITED.value)
+    casebook.file(image_id)
 
 
 def drop_others(casebook: Casebook, ids: Iterable[int]) -> None:

@@ -13,7 +13,8 @@ from node.records.opening import open_casebook
 from node.settings import Config
 from storage.errors import StoreError
 from storage.files import make_private_folder
-from storage.store import Store, claim
+from storage.locks import claim
+from storage.store import Store
 
 
 @contextmanager

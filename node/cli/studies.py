@@ -89,7 +89,7 @@ def retry(
 ) -> None:
     """Try again now: read what was unreadable, ask for priors, and send what is owed."""
     from node import retrying
-    from storage.store import is_served
+    from storage.locks import is_served
 
     with opened(context) as (_, store):
         chosen = (store.studies.named(study) or _unknown(study)) if study else store.studies.unfinished()

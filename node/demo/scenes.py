@@ -25,6 +25,7 @@ from node.errors import NodeError, Skipped, Unreadable
 PUBLISHER = "https://raw.githubusercontent.com/ml-workgroup/covid-19-image-repository/ad7ab099b425f16e06bba22322336b7d6a732965/png"
 CREDIT = "Films: Hannover Medical School, CC BY 3.0, doi:10.6084/m9.figshare.12275009."
 LARGEST_DOWNLOAD = 20_000_000
+PLANTED = 5
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def breathed(pixels: Any, seed: int) -> Any:
 
 
 def hannover(cache: Path, publisher: str) -> Iterator[Scene]:
-    """Four patients with three films each. The last patient's last film is filed under the first."""
+    """Four patients with three films each. The second patient's last film is filed under the first."""
     rows = list(csv.DictReader((files("node.demo") / "hannover.csv").read_text("utf-8").splitlines()))
     pictures = [
         from_file(_download(f"{publisher.rstrip('/')}/{row['file']}", row["sha256"], cache / row["file"]))
@@ -72,14 +73,18 @@ def hannover(cache: Path, publisher: str) -> Iterator[Scene]:
     names = {
         patient: f"DEMO-{number}" for number, patient in enumerate(dict.fromkeys(row["patient"] for row in rows), 1)
     }
-    for index, (row, pixels) in enumerate(zip(rows, pictures, strict=True)):
-        first, planted = index == 0 or rows[index - 1]["patient"] != row["patient"], index == len(rows) - 1
-        owner, record = names[row["patient"]], rows[0] if planted else row
-        caption = f"{owner}: day {row['day']}" + (
-            f", filed under {names[record['patient']]} on purpose" if planted else ""
+    films = list(zip(rows, pictures, strict=True))
+    films.append(films.pop(PLANTED))
+    for index, (row, pixels) in enumerate(films):
+        first, planted = (
+            all(row["patient"] != earlier["patient"] for earlier, _ in films[:index]),
+            index == len(films) - 1,
         )
-        day = date.today() + timedelta(days=int(row["day"]) - 20)
-        dataset = radiograph(pixels, names[record["patient"]], day, PatientSex=record["sex"], ViewPosition=row["view"])
+        record = rows[0] if planted else row
+        name = names[record["patient"]]
+        caption = f"{names[row['patient']]}: day {row['day']}" + f", filed under {name} on purpose" * planted
+        day = date.today() + timedelta(days=0 if planted else int(row["day"]) - 20)
+        dataset = radiograph(pixels, name, day, PatientSex=record["sex"], ViewPosition=row["view"])
         yield Scene(caption, dataset, forwarded=not first)
 
 

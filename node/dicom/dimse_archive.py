@@ -1,6 +1,7 @@
 """A PACS that speaks DIMSE: C-ECHO, C-FIND, C-GET, C-MOVE, C-STORE and storage commitment."""
 
 import contextlib
+import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -194,8 +195,10 @@ class DimseArchive:
         ]
         tls = (tls_context(self._config.tls, serving=False), str(peer.host)) if peer.tls and self._config.tls else None
         try:
+            family, *_, address = min(socket.getaddrinfo(peer.host, peer.port, type=socket.SOCK_STREAM))
             association = entity.associate(
-                *(str(peer.host), peer.port or 0, contexts, str(peer.ae_title), wire.PDU_SIZE),
+                *(str(address[0]), peer.port or 0, contexts, str(peer.ae_title), wire.PDU_SIZE),
+                bind_address=("::" if family == socket.AF_INET6 else "0.0.0.0", 0),
                 ext_neg=[build_role(kind, scp_role=True) for kind in provided],
                 tls_args=tls,
                 evt_handlers=handlers,

@@ -16,7 +16,7 @@ FILM_CLASSES = (
 RADIOGRAPHY = ("CR", "DX", "DR", "RG")
 # What digitisers and gateways call a radiograph.
 UNSPECIFIC = ("OT", "SC", "")
-MAKER = "priorcheck"
+MAKER, SERIES_PREFIX = "priorcheck", "Automated QA: "
 
 SPECIAL_PROCESSING = re.compile(
     r"BONE ?(SUPP?R|REMOV|SUBTR|ONLY|IMAGE|FREE)|RIB ?SUPP?R|DEBONE|SOFT ?TISSUE|\bBSI?\b|DUAL ?ENERGY|\bDES\b"
@@ -29,7 +29,7 @@ ANNOTATED = re.compile(
 
 
 def is_ours(dataset: Dataset) -> bool:
-    return text(dataset, "Manufacturer") == MAKER
+    return text(dataset, "Manufacturer") == MAKER and text(dataset, "SeriesDescription").startswith(SERIES_PREFIX)
 
 
 def why_not_a_film(dataset: Dataset) -> str | None:

@@ -41,8 +41,7 @@ class Priors:
 
     def _fetch_for(self, study: Study) -> None:
         films = [film for film in self._store.images.films_of_study(study.uid) if film.origin == Origin.FORWARDED]
-        fresh = [film for film in films if film.result is None]
-        wanting = [film for film in (films if study.priors_error else fresh) if film.patient and self._peer.has_priors]
+        wanting = [film for film in films if film.patient and not film.asked and self._peer.has_priors]
         try:
             if wanting:
                 with (
@@ -52,9 +51,9 @@ class Priors:
                     for film in {film.patient: film for film in wanting}.values():
                         self._fetch(archive, film)
                     for film in wanting:
-                        self._note_if_held(archive, film)
+                        self._store.images.update(film.id, asked=True, archived=self._is_held(archive, film))
         except PeerError as error:
-            self._go_on_without(study, error, checked=not fresh)
+            self._go_on_without(study, error, checked=all(film.result for film in films))
         else:
             self._store.studies.move(
                 study, State.ANALYSING, priors_error=None, priors_attempts=0, priors_due_at=None, held=False
@@ -127,6 +126,9 @@ class Priors:
             if image.patient != film.patient_id:
                 follow_corrections(self._casebook, archive, image)
         if has_film():
+            # It may still be on its own way through the stages, and must count already.
+            for image in images.films_of_study(uid):
+                images.give_rank(image.id)
             return True
         for instance in queries.radiographs(archive, study)[:MOST_IMAGES]:
             if not self._seen(instance):
@@ -144,12 +146,11 @@ class Priors:
         known = self._store.images.with_uid(instance.uid)
         return any(each.status != Status.ANALYSED or self._casebook.shelf.holds(each) for each in known)
 
-    def _note_if_held(self, archive: Archive, film: Image) -> None:
+    def _is_held(self, archive: Archive, film: Image) -> bool:
         """Only a film that the PACS once listed can later be missed there."""
         try:
-            if not film.archived and queries.holds(archive, self._casebook.shelf.header(film)):
-                self._store.images.update(film.id, archived=True)
+            return bool(film.archived) or queries.holds(archive, self._casebook.shelf.header(film))
         except PeerUnavailable:
             raise
         except PeerError:
-            pass  # some answer no image-level query; its priors are in all the same
+            return False  # some answer no image-level query; the priors are in all the same

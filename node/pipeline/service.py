@@ -26,7 +26,8 @@ from node.status import NODE, OUTAGE
 from node.web.metrics import Metrics
 from storage import upkeep
 from storage.errors import StoreError
-from storage.store import Store, claim
+from storage.locks import claim
+from storage.store import Store
 
 DRAIN_SECONDS = 20
 EXPIRY_INTERVAL = 3600

@@ -169,7 +169,7 @@ def _fit_class(
             hits = [has_label(row, label)][: len(found)]
         judged += [Judged(odds, hit, row.film, normal) for (odds, _), hit in zip(found, hits, strict=False)]
         normals += normal
-    return fit_finding(judged, normals, column, backing)
+    return fit_finding(judged, normals, column, backing, by_box=label == "opacity")
 
 
 def _fit_header(films: Sequence[Film]) -> HeaderCalibration:

@@ -101,7 +101,7 @@ def _after_correction(casebook: Casebook, before: Image, header: Header) -> None
     if moved:
         casebook.ledger.close_on_refiling(before.id, casebook.clock())
     if moved or not casebook.ledger.reviewed(before.id, AlertState.CONFIRMED):
-        store.images.update(before.id, result=None, appeal=None, **({"rank": None} if moved else {}))
+        store.images.update(before.id, result=None, appeal=None, **({"rank": None, "asked": False} if moved else {}))
     if before.origin == Origin.FORWARDED:
         store.studies.reopen(before.study, State.WAITING)
         store.studies.arrive(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from node.checks.values import AlertKind, Finding, Identity, Result, Verdict
+from node.dicom.selection import SERIES_PREFIX
 
 NOT_ASSESSED = "Not assessed: pneumothorax, small nodules, tubes and lines"
 INTENDED_USE = (
@@ -34,7 +35,7 @@ def series_description(results: Sequence[Result], version: int = 1) -> str:
         words = "no alerts, inconclusive"
     else:
         words = "no alerts" if Verdict.MATCH in verdicts else "no alerts, no prior"
-    return f"Automated QA: {words}" + (f" (replaces result {version - 1})" if version > 1 else "")
+    return SERIES_PREFIX + words + (f" (replaces result {version - 1})" if version > 1 else "")
 
 
 def identity_line(identity: Identity) -> str:

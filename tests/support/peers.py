@@ -105,7 +105,8 @@ class Dcmqrscp:
         (self.folder / "db").mkdir(parents=True)
         (self.folder / "config").write_text(
             f"NetworkTCPPort = {self.port}\nMaxPDUSize = 16384\nMaxAssociations = 16\n"
-            f"HostTable BEGIN\nnode = (PRIORCHECK, localhost, {self.node_port})\nroom = (ROOM, localhost, 1)\nHostTable END\n"
+            f"HostTable BEGIN\nnode = (PRIORCHECK, localhost, {self.node_port})\n"
+            "room = (ROOM, localhost, 1)\nHostTable END\n"
             "VendorTable BEGIN\nVendorTable END\n"
             f"AETable BEGIN\nPACS {self.folder / 'db'} RW (200, 1024mb) node room\nAETable END\n"
         )

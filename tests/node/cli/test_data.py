@@ -13,7 +13,7 @@ NAME, ID = "Zaphod^Beeblebrox", "ID-4711-0815"
 
 
 def holds(store, text):
-    return any(text in line for line in store.db.utils.iterdump())
+    return any(text in str(store.db.rows(f"SELECT * FROM {table}")) for table in store.db.utils.table_names())
 
 
 def test_nothing_in_the_data_folder_the_backup_or_the_log_names_the_patient(site, tmp_path):

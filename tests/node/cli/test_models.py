@@ -78,13 +78,18 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
     """Simulated vectors: at this site one person's films are far less alike than the shipped fit expects."""
     random, seen = np.random.default_rng(0), film_of(film(chest()))
     casebook = site.start().node.casebook
+    values, axes = np.linalg.eigh(casebook.calibration.cohort.covariance)
+
+    def draw():
+        return axes @ (np.sqrt(values.clip(0)) * random.normal(size=256))
+
     with pytest.raises(ModelError, match="the store holds 0 adult follow-ups"):
         site.cli("models", "calibrate")
     with site.store.records_lock, site.store.transaction():
         for patient in range(130):
-            person = random.normal(size=256)
+            person = draw()
             for visit in range(5):
-                vector = unit(person * (patient + visit != 133) + 2 * random.normal(size=256)).astype(np.float32)
+                vector = unit(person * (patient + visit != 133) + 1.6 * draw()).astype(np.float32)
                 analysis = replace(
                     seen.analysis,
                     png=f"{patient} {visit}".encode(),
@@ -95,7 +100,8 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
                 run.check(casebook, run.enter(casebook, header, analysis))
     with pytest.raises(ModelError, match="still open"):
         fit_site(casebook)
-    for alert in site.json("alerts", "list"):
+    while alerts := site.json("alerts", "list"):
+        alert = alerts[0]
         truly = alert["sop_instance_uid"] == "1.129.4"
         casebook.review(alert["number"], AlertState.CONFIRMED if truly else AlertState.DISMISSED, "kim", None)
 

@@ -20,7 +20,8 @@ UIDS = {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.1", "SOPInstanceUID": "1.2.3"}
 KEYWORDS = (
     "PatientID PatientName PatientBirthDate PatientSex PatientAge IssuerOfPatientID StudyDate StudyTime StudyID "
     "AcquisitionDate AcquisitionTime AcquisitionDateTime AccessionNumber ViewPosition StationName Rows Modality "
-    "NumberOfFrames ImageType StudyDescription ReferringPhysicianName SpecificCharacterSet IssuerOfPatientIDQualifiersSequence"
+    "NumberOfFrames ImageType StudyDescription ReferringPhysicianName SpecificCharacterSet "
+    "IssuerOfPatientIDQualifiersSequence"
 )
 
 

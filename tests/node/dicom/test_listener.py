@@ -1,11 +1,11 @@
 import contextlib
-import os
 import socket
 import ssl
 import struct
 import threading
 
 import numpy as np
+import psutil
 import pytest
 from pydicom import uid
 from pynetdicom import build_context
@@ -138,12 +138,12 @@ def test_a_pdu_that_claims_four_gigabytes_is_cut_off(site):
 
 def test_port_checks_leave_no_threads_files_or_log_lines(site, caplog):
     site.start()
-    threads, files = threading.active_count(), len(os.listdir("/dev/fd"))
+    threads, files = threading.active_count(), psutil.Process().num_fds()
     with caplog.at_level("INFO"):
         for _ in range(2000):
             socket.create_connection(("127.0.0.1", site.port)).close()
         assert echoes(site.port)
-        until(lambda: threading.active_count() <= threads and len(os.listdir("/dev/fd")) <= files)
+        until(lambda: threading.active_count() <= threads and psutil.Process().num_fds() <= files)
     assert not [record for record in caplog.records if record.name == "priorcheck"]
 
 

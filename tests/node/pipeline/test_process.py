@@ -73,7 +73,8 @@ def test_a_disk_that_takes_no_more_refuses_images_and_recovers(site):
     """A limit on the size of files makes every write fail, as a full disk does."""
     site.serve(quiet_seconds=1).send(before := film(chest()))
     resource.prlimit(site.process.pid, resource.RLIMIT_FSIZE, (4000, resource.RLIM_INFINITY))
-    assert store_to(site.port, after := film(retaken(1), on=9)) == [0xA700]
+    after = film(retaken(1), on=9)
+    assert store_to(site.port, after) == [0xA700]
     until(lambda: "stage failed" in site.log.read_text())
     resource.prlimit(site.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     site.forward(after)
@@ -82,8 +83,9 @@ def test_a_disk_that_takes_no_more_refuses_images_and_recovers(site):
 
 def test_a_locked_database_refuses_images_and_recovers(site):
     site.serve()
+    image = film(chest())
     with site.store.transaction():
-        assert store_to(site.port, image := film(chest())) == [0xA700]
+        assert store_to(site.port, image) == [0xA700]
     assert site.store.spool.names() == set()
     site.forward(image)
     assert len(site.results(image)) == 1

@@ -70,7 +70,7 @@ class Hospital(RuleBasedStateMachine):
 
     @rule(stage=st.integers(0, 4))
     def step(self, stage):
-        return self.stages[stage].step()
+        self.stages[stage].step()
 
     @rule(answer=st.sampled_from([0xA700, "abort"]))
     def misbehave(self, answer):
@@ -91,7 +91,7 @@ class Hospital(RuleBasedStateMachine):
         self.pacs.store_answers.clear()
         try:
             retry(self.store, self.store.studies.unfinished())
-            rounds = next(count for count in range(200) if not sum(map(self.step, range(5))))
+            rounds = next(count for count in range(200) if not sum(stage.step() for stage in self.stages))
             assert rounds < 100
             for dataset in self.sent.values():
                 (report,) = current(self.pacs.results(dataset.StudyInstanceUID))
