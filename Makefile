@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench docs
+.PHONY: install demo test lint bench soak docs
 
 install: .venv/.installed
 
@@ -24,6 +24,11 @@ lint: install
 
 bench: install
 	$(BIN)/python -m tests.benchmarks.latency
+	$(BIN)/python -m tests.benchmarks.intake
+
+soak: install
+	$(BIN)/python -m tests.benchmarks.faults
+	$(BIN)/python -m tests.benchmarks.memory
 
 docs: install
 	$(BIN)/python -m tests.generated_docs

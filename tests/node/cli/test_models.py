@@ -89,7 +89,7 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
         for patient in range(130):
             person = draw()
             for visit in range(5):
-                vector = unit(person * (patient + visit != 133) + 1.6 * draw()).astype(np.float32)
+                vector = unit((-person if patient + visit == 133 else person) + 1.6 * draw()).astype(np.float32)
                 analysis = replace(
                     seen.analysis,
                     png=f"{patient} {visit}".encode(),

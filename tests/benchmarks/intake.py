@@ -1,0 +1,58 @@
+"""How fast images are taken in and synced, beside Orthanc, both sent by DCMTK's storescu."""
+
+import os
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from pydicom import uid
+
+from tests.benchmarks.latency import full_size
+from tests.support import needs
+from tests.support.films import chest, film, save
+from tests.support.pacs import ScriptedPacs
+from tests.support.peers import Orthanc
+from tests.support.site import Site
+
+
+def send(port, called, calling, associations, at_once):
+    command = [needs.program("storescu"), "-R", "-aet", calling, "-aec", called, "127.0.0.1", str(port)]
+    started = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as senders:
+        list(
+            senders.map(
+                lambda paths: subprocess.run([*command, *paths], check=True, env=os.environ | {"TCP_NODELAY": "1"}),
+                associations,
+            )
+        )
+    return time.perf_counter() - started
+
+
+def workloads(folder):
+    def saved(count, make):
+        return [save(make(), folder / f"{uid.generate_uid()}.dcm") for _ in range(count)]
+
+    def scan():
+        return film(chest().astype(np.uint16), SOPClassUID=uid.CTImageStorage, Modality="CT", StudyInstanceUID="1.2.3")
+
+    yield "40 radiographs of 15 MB, one sender", [saved(40, lambda: full_size(chest()))], 1
+    yield "40 radiographs of 15 MB, eight senders", [saved(5, lambda: full_size(chest())) for _ in range(8)], 8
+    yield "600 CT images of 0.5 MB", [saved(600, scan)], 1
+    yield "30 associations of one CT image", [saved(1, scan) for _ in range(30)], 1
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, ScriptedPacs() as pacs, Site(Path(scratch), pacs) as site:
+        orthanc = Orthanc(Path(scratch))
+        orthanc.node_port = site.port
+        with orthanc.run(LuaScripts=[], SyncStorageArea=True):
+            site.serve()
+            for name, associations, at_once in workloads(Path(scratch, "files")):
+                os.sync()
+                theirs = send(orthanc.port, "PACS", "ROOM", associations, at_once)
+                ours = send(site.port, "PRIORCHECK", "PACS", associations, at_once)
+                print(f"{name}: priorcheck {ours:.2f} s, Orthanc {theirs:.2f} s, {theirs / ours:.2f}x", flush=True)
+                site.settle()
