@@ -73,7 +73,7 @@ def conformance():
 
     statuses = {
         listener.SUCCESS: "The file and its row are synced to disk",
-        listener.OUT_OF_RESOURCES: "Not kept: the disk is nearly full, the object is too large, or the store has failed",
+        listener.OUT_OF_RESOURCES: "Not kept: a full disk, too large an object, or a failing store",
         listener.CANNOT_UNDERSTAND: "The request had no data set",
     }
     codes = [*report.FINDING_TYPES.values(), *report.ZONES.values(), *report.SIDES.values(), report.IMAGING_PROCEDURE]

@@ -88,8 +88,8 @@ def _pictures(shelf: Shelf, each: Ranked) -> list[dict[str, Any]]:
     others = (("Filed earlier as", result.copy_of), ("Likely true patient", result.likely_owner))
     shown = [
         ("This film", each.image),
-        *(("Same record", prior) for prior in result.compared[:3]),
         *((role, other.film) for role, other in others if other),
+        *(("Same record", prior) for prior in result.compared[:2]),
     ]
     return [
         {

@@ -14,6 +14,8 @@ from node.film import Film
 
 MISFILE_RATE = 0.001
 """The share of films taken to be misfiled, for `misfile_probability`."""
+UNMEASURED_LEAN = 0.25
+"""A margin of safety, not a fit: the similarity that two strangers' unusual films are allowed to share."""
 
 
 def check_identity(film: Film, priors: Sequence[Film], context: Context, copies: Collection[int] = ()) -> Identity:
@@ -44,7 +46,9 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
     reason = None
     if without_rival < thresholds.identity.match_below:
         # A match to another patient never decides alone: it may be a twin, or one person with two records.
-        verdict, score = Verdict.MATCH, without_rival
+        score = without_rival
+    if _score(_discounted(evidence, context), context) < thresholds.identity.match_below:
+        verdict = Verdict.MATCH
     elif score < context.threshold:
         verdict, reason = Verdict.INCONCLUSIVE, "The films are neither alike nor unlike enough to tell."
     elif all(bool(prior.header.issuer) != bool(film.header.issuer) and _same_id(film, prior) for prior in usable):
@@ -103,6 +107,19 @@ def _objection(film: Film, prior: Film, context: Context, copies: Collection[int
     if is_child(prior, context.calibration):
         return "The priors were taken under the age of 18, and bodies change."
     return None
+
+
+def _discounted(evidence: Evidence, context: Context) -> Evidence:
+    """For the claim of a match. Unusual films look alike for being unusual, until the site's lean has been measured."""
+    usual = context.calibration.gate.usual
+    shared = min(evidence.unusual, evidence.priors_unusual) / usual
+    unmeasured = 1 - context.cohort.foreignness(context.calibration.cohort)
+    lean = UNMEASURED_LEAN * unmeasured * float(np.clip((shared - 0.7) / 0.2, 0, 1))
+    return evidence._replace(
+        similarity=(evidence.similarity - lean) / (1 - lean),
+        best_similarity=(evidence.best_similarity - lean) / (1 - lean),
+        rival_lead=0,
+    )
 
 
 def _same_id(film: Film, prior: Film) -> bool:

@@ -41,9 +41,10 @@ def audit(
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Check every film of a folder or a PACS against the earlier ones, and rank the alerts.
+    """Check every film of a folder or a PACS, and rank the alerts.
 
-    If it is interrupted, the same command carries on where it stopped.
+    Films go in date order, each against the earlier ones. If it is interrupted, the same command
+    carries on where it stopped.
     """
     if (folder is None) == (first is None) or (last and not first):
         raise typer.BadParameter("name a folder, or give --from to audit the PACS.")

@@ -52,7 +52,7 @@ def forget(
     issuer: Annotated[str | None, typer.Option(help="The ID's issuer, where there are several.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Erase a patient's films, vectors, results and alerts from the store, for good. The PACS is not touched."""
+    """Erase a patient from the store, for good. The PACS is not touched."""
     from node.records import forgetting
     from storage.backup import REPLACED
 

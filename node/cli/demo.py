@@ -24,7 +24,7 @@ def demo(
     ] = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Start a node and a small PACS on loopback, and send studies through them."""
+    """Try it, with a node and a small PACS on loopback."""
     from node.demo import scenes
     from node.demo.play import play
 

@@ -85,7 +85,7 @@ def doctor(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Try the store, the networks and each connection, and say what to change. Exits 1 if anything fails."""
+    """Find what is wrong. Tries the store, the networks and each connection. Exits 1 if anything fails."""
     from node.diagnosis import diagnose
 
     outcomes = list(diagnose(config_of(context), send_tests))

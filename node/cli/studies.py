@@ -52,7 +52,7 @@ def studies(
 def show(
     context: typer.Context, study: Annotated[str, typer.Argument(help=STUDY_HELP)], as_json: AsJson = False
 ) -> None:
-    """Show each image of a study, and the objects that were sent for it."""
+    """Show a study's images, and the objects that were sent."""
     with opened(context) as (config, store):
         shelf, named = shelf_of(config, store), {each.uid: each for each in store.studies.named(study)}
         # A study that was fetched or audited has images, but was never forwarded.
@@ -87,7 +87,7 @@ def retry(
         str | None, typer.Argument(help=f"{STUDY_HELP} By default, all that failed or are waiting.")
     ] = None,
 ) -> None:
-    """Try again now: read what was unreadable, ask for priors, and send what is owed."""
+    """Try again now. Read what was unreadable, ask for priors, and send what is owed."""
     from node import retrying
     from storage.locks import is_served
 

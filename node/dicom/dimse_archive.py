@@ -220,7 +220,7 @@ class DimseArchive:
             )
         trust = ", and that its certificate is in `trusted` and names its `host`" if tls else ""
         raise PeerUnavailable(
-            f"{self._who} cannot be reached.\nCheck that it is running, that no firewall is between{trust}."
+            f"{self._who} cannot be reached.\nCheck that it is running and that no firewall is in the way{trust}."
         )
 
     def _why_rejected(self, association: Association) -> str:

@@ -16,6 +16,7 @@ from models.fitting.labelled import Labelled, LabelledSet
 from models.networks import Networks
 from models.picture import Box
 from node.checks.film import check_film
+from node.checks.identity import check_identity
 from node.checks.record import MOST_PRIORS
 from node.checks.values import AlertKind, Context, Result, Verdict
 from node.film import Film
@@ -101,6 +102,7 @@ class Evaluation:
         self._misfiles(
             "Misfiles into a record with no prior caught", films, rows, calibration, misfile(films, 0, first=True)
         )
+        self._without_a_store(films, rows, Context.alone(calibration))
         self._variants(films, rows, Context.alone(calibration), MOST_VARIANTS // parts)
 
     def _rightly_filed(self, films: Sequence[Film], rows: dict[int, Labelled], archive: KnownArchive) -> None:
@@ -144,6 +146,23 @@ class Evaluation:
             for film in follow_ups(rest):
                 accused = archive.result(film).alert(AlertKind.WRONG_PATIENT)
                 self.tally.count("False wrong-patient alerts, follow-ups among misfiles", rows[film.id], accused)
+
+    def _without_a_store(self, films: Sequence[Film], rows: dict[int, Labelled], context: Context) -> None:
+        """As `check` sees a film, and a node on its first day, before it knows the site."""
+        histories = {history[0].header.patient_id: history for history in records(filter(is_adult, films))}
+
+        def verdict(film: Film, slot: Film) -> Verdict:
+            history = histories[slot.header.patient_id]
+            return check_identity(film, history[: history.index(slot)][-MOST_PRIORS:], context).verdict
+
+        for film in follow_ups(films):
+            said = verdict(film, film)
+            self.tally.count("Without a store: false wrong-patient alerts", rows[film.id], said == Verdict.MISMATCH)
+            self.tally.count("Without a store: follow-ups called a match", rows[film.id], said == Verdict.MATCH)
+        for slot, donor, wrong in (each for seed in range(self._rounds) for each in misfile(films, seed)):
+            said = verdict(wrong, slot)
+            self.tally.count("Without a store: misfiles caught", rows[donor.id], said == Verdict.MISMATCH)
+            self.tally.count("Without a store: misfiles called a match", rows[donor.id], said == Verdict.MATCH)
 
     def _copies(self, sample: Sample, archive: KnownArchive, most: int) -> None:
         """Every other one is filed under a new patient."""
