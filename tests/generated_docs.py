@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from typing import Literal, get_args, get_origin
 
 import typer
 from pydantic_core import PydanticUndefined
@@ -21,6 +22,11 @@ def table(columns, rows):
     return "\n".join("| " + " | ".join(row) + " |" for row in [columns, ["---"] * len(columns), *rows]) + "\n"
 
 
+def choices(annotation):
+    literal = next((each for each in (annotation, *get_args(annotation)) if get_origin(each) is Literal), None)
+    return f" One of {', '.join(f'`{each}`' for each in get_args(literal))}." if literal else ""
+
+
 def commands(command=None, name="priorcheck"):
     command = command or typer.main.get_command(app)
     rows, arguments = [], ""
@@ -31,9 +37,8 @@ def commands(command=None, name="priorcheck"):
         else:
             value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"
             shown = " / ".join([*parameter.opts, *parameter.secondary_opts]) + value
-        choices = "".join(f" `{each}`" for each in getattr(parameter.type, "choices", ()))
         default = "" if parameter.default in (None, False) else f" Default: `{parameter.default}`."
-        rows.append([f"`{shown}`", parameter.help + (f" One of{choices}." if choices else "") + default])
+        rows.append([f"`{shown}`", parameter.help + choices(parameter.type_descriptor.annotation) + default])
     text = f"\n## `{name}{arguments}`\n\n{inspect.cleandoc(command.help)}\n" + (
         "\n" + table(["Argument", "Meaning"], rows) if rows else ""
     )
@@ -47,14 +52,8 @@ def settings():
                 return "required"
             return "" if field.default is None else f"`{json.dumps(field.default, default=str)}`"
 
-        def choices(field):
-            values = getattr(field.annotation, "__args__", ())
-            return (
-                f" One of {', '.join(f'`{each}`' for each in values)}." if values and isinstance(values[0], str) else ""
-            )
-
         rows = [
-            [f"`{name}`", default(each), each.description + choices(each)]
+            [f"`{name}`", default(each), each.description + choices(each.annotation)]
             for name, each in model.model_fields.items()
             if each.description
         ]

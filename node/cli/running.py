@@ -66,6 +66,8 @@ def _rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if found["films_checked"]:
         rate = f"{found['films_alerted']:,} of {counted(found['films_checked'], 'film')} ({found['alert_rate']:.2%})"
         yield "Alert rate", f"{rate}; {found['alerts']['open']} open"
+    else:
+        yield "Alert rate", "no film has been checked yet"
     for row in found["outbox"]:
         yield (
             f"To {row['destination']}",

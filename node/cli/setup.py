@@ -26,6 +26,8 @@ def init(
     max_age_days: Annotated[
         int | None, typer.Option(min=0, help="Send nothing for older studies; 0 for no limit.")
     ] = None,
+    data_dir: Annotated[str, typer.Option(metavar="DIR", help="The folder of the store.")] = "priorcheck-data",
+    key_file: Annotated[str | None, typer.Option(metavar="FILE", help="Its key, if not beside that folder.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing configuration.")] = False,
 ) -> None:
     """Write a configuration, and make the store and its key. On a terminal it asks for what the options leave out."""
@@ -50,7 +52,8 @@ def init(
         "ae_title": _ask(ae_title, "Its AE title", "PRIORCHECK"),
     }
     values: dict[str, Any] = {
-        "data_dir": "priorcheck-data",
+        "data_dir": data_dir,
+        **({"key_file": key_file} if key_file else {}),
         "silent": _ask(silent, "Start in silent mode, which checks and records but sends nothing?", False),
     }
     if days := _ask(max_age_days, "Send nothing for studies older than how many days (0 for no limit)?", 30):

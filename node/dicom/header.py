@@ -6,7 +6,7 @@ from typing import Any
 
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
-from pydicom.uid import generate_uid
+from pydicom.uid import SecondaryCaptureImageStorage, generate_uid
 from pydicom.valuerep import validate_value
 
 from node.dicom.values import items, parse_date, parse_time, text, whole
@@ -28,7 +28,7 @@ def read_header(dataset: Dataset) -> Header:
     birth_date, age = _birth_and_age(dataset, day)
     return Header(
         sop_instance_uid=instance,
-        sop_class_uid=text(dataset, "SOPClassUID"),
+        sop_class_uid=text(dataset, "SOPClassUID") or SecondaryCaptureImageStorage,
         series_instance_uid=text(dataset, "SeriesInstanceUID") or generate_uid(entropy_srcs=[instance, "series"]),
         study_instance_uid=text(dataset, "StudyInstanceUID") or generate_uid(entropy_srcs=[instance, "study"]),
         accession_number=text(dataset, "AccessionNumber"),

@@ -57,7 +57,7 @@ class Listener:
         entity.add_supported_context(Verification)
         entity.add_supported_context(StorageCommitmentPushModel, scu_role=True, scp_role=True)
         # pynetdicom counts callers that have not been let in, so the limit on those that have is kept in _admit.
-        entity.maximum_associations = limits.associations + wire.MOST_GREETINGS
+        entity.maximum_associations = limits.associations + 4 * wire.MOST_GREETINGS
         entity.acse_timeout, entity.network_timeout = wire.GREETING_SECONDS, limits.idle_seconds
         context = tls_context(config.tls, serving=True) if listen.tls and config.tls else None
         handlers = [

@@ -93,7 +93,8 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None) -> N
     assert connection is not None
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # pynetdicom would wait for ever on a peer that stops in the middle of a PDU.
-    connection.settimeout(timeout)
+    connection.settimeout(min(timeout, GREETING_SECONDS))
+    association.bind(evt.EVT_ACCEPTED, lambda _: connection.settimeout(timeout))
     wrapper.recv = lambda nr_bytes: _receive(association, connection, nr_bytes)  # type: ignore[method-assign]
     unfinished: list[Arrival] = []
 
@@ -173,8 +174,8 @@ class Server(ThreadedAssociationServer):
                 connection.do_handshake()
             elif connection.recv(1, socket.MSG_PEEK) != b"\x01":
                 raise ConnectionError("not an association request")
-            if len(self.active_associations) > self.ae.maximum_associations:
-                raise ConnectionError("too many connections")
+            for stalled in [each for each in self.active_associations if not each._accepted_cx][:-MOST_GREETINGS]:
+                cut(stalled)
         finally:
             with self._greeting_lock:
                 self._greeting.pop(connection, None)

@@ -72,6 +72,8 @@ def build_report(
     evidence = [_reference(header) for film in films for header in (film.header, *film.named_priors)]
     evidence[0].update(dataset_of(**dict.fromkeys(TYPE_2)))
     evidence[0].update(Dataset.from_json(films[0].header.filing))
+    # highdicom looks the first image's class up in the standard, and a maker's private one is not there.
+    evidence[0].SOPClassUID = FILM_CLASSES[0]
     report = (hd.sr.Comprehensive3DSR if three_d else hd.sr.ComprehensiveSR)(
         evidence=evidence,
         content=hd.sr.MeasurementReport(context, IMAGING_PROCEDURE, groups),
@@ -94,6 +96,8 @@ def build_report(
     report.update(
         dataset_of(ContributingEquipmentSequence=[_equipment(network) for network in manifest.networks.values()])
     )
+    first = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
+    first.ReferencedSOPClassUID = films[0].header.sop_class_uid
     if predecessor:
         report.PredecessorDocumentsSequence = [_predecessor(report, predecessor)]
     return report

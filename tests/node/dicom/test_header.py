@@ -18,6 +18,7 @@ from node.results.report import build_report
 
 UIDS = {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.1", "SOPInstanceUID": "1.2.3"}
 KEYWORDS = (
+    "SOPClassUID StudyInstanceUID SeriesInstanceUID "
     "PatientID PatientName PatientBirthDate PatientSex PatientAge IssuerOfPatientID StudyDate StudyTime StudyID "
     "AcquisitionDate AcquisitionTime AcquisitionDateTime AccessionNumber ViewPosition StationName Rows Modality "
     "NumberOfFrames ImageType StudyDescription ReferringPhysicianName SpecificCharacterSet "

@@ -136,6 +136,14 @@ def test_a_pdu_that_claims_four_gigabytes_is_cut_off(site):
     assert echoes(site.port)
 
 
+def test_callers_that_stall_in_their_request_do_not_shut_a_real_one_out(site):
+    site.start(limits={"associations": 1})
+    with contextlib.ExitStack() as stalled:
+        for _ in range(wire.MOST_GREETINGS + 20):
+            stalled.enter_context(socket.create_connection(("127.0.0.1", site.port))).sendall(b"\x01")
+        assert echoes(site.port)
+
+
 def test_port_checks_leave_no_threads_files_or_log_lines(site, caplog):
     site.start()
     threads, files = threading.active_count(), psutil.Process().num_fds()

@@ -31,6 +31,14 @@ def test_the_result_is_an_unverified_report_in_a_new_series_of_the_study(site, m
     until(lambda: not site.store.spool.names())
 
 
+def test_a_radiograph_of_a_makers_private_class_gets_its_result(site):
+    site.start().forward(image := film(chest(), SOPClassUID="1.2.3.4.5"))
+    (report,) = site.results(image)
+    assert {element.value for element in report.iterall() if element.keyword == "ReferencedSOPClassUID"} == {
+        "1.2.3.4.5"
+    }
+
+
 def test_a_study_is_analysed_on_arrival_and_gets_one_result_once_quiet(site):
     first = film(ANN[0])
     same = {"StudyInstanceUID": first.StudyInstanceUID}

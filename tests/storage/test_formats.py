@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from pydicom import Dataset
+
+from node.records.listing import alert_lines
+from node.records.shelf import Shelf
+from storage.backup import restore
+from storage.migrations import FORMATS, migrations
+from storage.store import Store
+from storage.vectors import VectorIndex
+from tests.storage.make_format import KEY, PIXELS, SAMPLES, VECTOR
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_store_of_each_format_opens_whole(tmp_path, name):
+    (tmp_path / "key").write_text(KEY)
+    restore(SAMPLES / f"{name}.backup", tmp_path / "data", tmp_path / "key", lambda store: None)
+    with Store(tmp_path / "data", tmp_path / "key") as store:
+        shelf, (image,) = Shelf(store, "sample"), store.images.of_patient("P1")
+        film, (alert,), (delivery,) = shelf.film(image), alert_lines(shelf, None), store.outbox.due("pacs", 2)
+        assert [migration.name for migration in migrations.applied(store.db.utils)] == FORMATS
+        assert Dataset.from_json(film.header.filing).PatientName == "Müller^Jörg"
+        assert np.array_equal(film.analysis.pixels, PIXELS)
+        assert (film.analysis.pose.mirrored, film.analysis.crop.top) == (True, 0.1)
+        assert (alert["state"], alert["films"][0]["findings"][0]["box"]) == ("open", [1, 2, 3, 4])
+        assert [hit.image for hit in VectorIndex(store.db, "sample").nearest(VECTOR[None], 1)] == [image.id]
+        assert (store.spool.read(image.spooled), store.results.content(delivery.result)) == (
+            b"as received",
+            b"the report",
+        )
+        assert (store.studies.named("A1")[0].state, store.trail.latest(1)[0]["user"]) == ("receiving", "kim")
