@@ -15,7 +15,13 @@ from tests.support.pacs import ScriptedPacs
 from tests.support.site import RememberingNetworks, Site
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+    report_multiple_bugs=False,
 )
 settings.load_profile("seeded")
 

@@ -47,6 +47,12 @@ def read_header(dataset: Dataset) -> Header:
     )
 
 
+def can_be_referred_to(header: Header) -> bool:
+    """Many UIDs break the standard's rules and work all the same. These are the ones that cannot be written."""
+    uids = header.sop_class_uid, header.sop_instance_uid, header.series_instance_uid, header.study_instance_uid
+    return all(re.fullmatch(r"[!-\[\]-~]+", each) for each in uids)
+
+
 def read_issuer(dataset: Dataset) -> str:
     qualifiers = items(dataset, "IssuerOfPatientIDQualifiersSequence")
     return text(dataset, "IssuerOfPatientID") or (text(qualifiers[0], "UniversalEntityID") if qualifiers else "")

@@ -9,7 +9,7 @@ from typing import Literal
 from pydicom import Dataset, dcmread, uid
 
 from models.picture import Picture
-from node.dicom.header import read_header
+from node.dicom.header import can_be_referred_to, read_header
 from node.dicom.pixels import read_greys
 from node.dicom.selection import why_not_a_film
 from node.dicom.values import items, text
@@ -54,6 +54,8 @@ def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Content
             return Contents(header, Refusal("skipped", "it is a rejection note"), rejects)
         if reason := why_not_a_film(dataset):
             raise Skipped(reason)
+        if not can_be_referred_to(header):
+            raise Unreadable("its UIDs are damaged, so no result could refer to it")
         picture = Picture.of(read_greys(read_dataset(source)))
         if not picture.pixels.any():
             raise Skipped("the image is blank")

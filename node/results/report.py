@@ -7,7 +7,7 @@ from typing import Any
 
 import highdicom as hd
 import numpy as np
-from pydicom import Dataset
+from pydicom import DataElement, Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
@@ -37,6 +37,8 @@ ZONES = {
     "lower": Code("281394001", "SCT", "Lower zone of lung"),
 }
 SIDES = {"right": Code("24028007", "SCT", "Right"), "left": Code("7771000", "SCT", "Left")}
+# highdicom looks each image's class up in the standard, where a maker's private one is not to be found.
+STAND_IN_CLASS = FILM_CLASSES[0]
 TYPE_2 = (
     "PatientID",
     "PatientName",
@@ -72,8 +74,6 @@ def build_report(
     evidence = [_reference(header) for film in films for header in (film.header, *film.named_priors)]
     evidence[0].update(dataset_of(**dict.fromkeys(TYPE_2)))
     evidence[0].update(Dataset.from_json(films[0].header.filing))
-    # highdicom looks the first image's class up in the standard, and a maker's private one is not there.
-    evidence[0].SOPClassUID = FILM_CLASSES[0]
     report = (hd.sr.Comprehensive3DSR if three_d else hd.sr.ComprehensiveSR)(
         evidence=evidence,
         content=hd.sr.MeasurementReport(context, IMAGING_PROCEDURE, groups),
@@ -96,8 +96,7 @@ def build_report(
     report.update(
         dataset_of(ContributingEquipmentSequence=[_equipment(network) for network in manifest.networks.values()])
     )
-    first = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
-    first.ReferencedSOPClassUID = films[0].header.sop_class_uid
+    _restore_classes(report, [header for film in films for header in (film.header, *film.named_priors)])
     if predecessor:
         report.PredecessorDocumentsSequence = [_predecessor(report, predecessor)]
     return report
@@ -179,7 +178,7 @@ def _label(
         measurements=[hd.sr.Measurement(*measured, referenced_coordinates=[anchor])],
         qualitative_evaluations=[hd.sr.QualitativeEvaluation(*pair) for pair in codes],
         source_images=[
-            hd.sr.SourceImageForMeasurementGroup(header.sop_class_uid, header.sop_instance_uid)
+            hd.sr.SourceImageForMeasurementGroup(STAND_IN_CLASS, header.sop_instance_uid)
             for header in (film.header, *priors)
         ],
     )
@@ -219,13 +218,23 @@ def _device_uid(version: str) -> str:
     return generate_uid(entropy_srcs=[MAKER, version])
 
 
+def _restore_classes(report: Dataset, headers: Sequence[Header]) -> None:
+    classes = {header.sop_instance_uid: header.sop_class_uid for header in headers}
+
+    def restore(item: Dataset, element: DataElement) -> None:
+        if element.keyword == "ReferencedSOPClassUID":
+            element.value = classes[item.ReferencedSOPInstanceUID]
+
+    report.walk(restore)
+
+
 def _source(header: Header) -> hd.sr.SourceImageForRegion:
-    return hd.sr.SourceImageForRegion(header.sop_class_uid, header.sop_instance_uid)
+    return hd.sr.SourceImageForRegion(STAND_IN_CLASS, header.sop_instance_uid)
 
 
 def _reference(header: Header) -> Dataset:
     return dataset_of(
-        SOPClassUID=header.sop_class_uid,
+        SOPClassUID=STAND_IN_CLASS,
         SOPInstanceUID=header.sop_instance_uid,
         SeriesInstanceUID=header.series_instance_uid,
         StudyInstanceUID=header.study_instance_uid,

@@ -9,7 +9,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from node.checks.values import Identity, Result, Verdict
-from node.dicom.header import read_header
+from node.dicom.header import can_be_referred_to, read_header
 from node.dicom.selection import why_not_a_film
 from node.dicom.synthetic import encode
 from node.film import Header
@@ -83,6 +83,8 @@ def test_any_header_can_be_read_stored_and_reported_on(manifest, written):
     why_not_a_film(dataset)
     header = read_header(dataset)
     assert Header.model_validate_json(header.model_dump_json()) == header
+    if not can_be_referred_to(header):
+        return
     report = build_report([Checked(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
     assert read_header(report).patient_id == header.patient_id
     assert encode(report)
