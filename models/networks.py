@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import io
+import platform
 import sys
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -67,7 +68,10 @@ class Networks:
             for name in self.manifest.networks
         }
         self.provider: str = self._sessions["identity"].get_providers()[0]
-        self.batch = 32 if self.provider == CUDA else 4
+        self.batch = 32 if self.provider == CUDA else 2
+        # Unpacking the weights leaves some 150 MB of freed memory, which glibc keeps unless it is asked.
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _load_cuda(self) -> None:
         if not _has_gpu():

@@ -47,12 +47,16 @@ def fit_finding(
     regression = Linear(weights=fitted.coef_[0].tolist(), intercept=float(fitted.intercept_[0]))
     calibration = FindingCalibration(column=column, labels=labels, regression=regression, threshold=1)
     ranked = sorted(((calibration.probability(box.odds), box) for box in judged), key=lambda pair: -pair[0])
-    # However good the rest, no box is sent that is likelier wrong than right. A film's label says less than a
-    # radiologist's box does, so there each box must reach the precision by itself.
-    least = 0.5 if by_box else PRECISION
-    for count in range(sum(chance >= least for chance, _ in ranked), 0, -1):
-        sent = [box for _, box in ranked[:count]]
-        precise = Share.of(box.right for box in sent).interval(CONFIDENCE)[0] >= PRECISION
+    # However good the rest, no box is sent that is likelier wrong than right.
+    likely = [(chance, box) for chance, box in ranked if chance >= 0.5]
+    if not by_box:
+        # A film's label says less than a radiologist's box, so each must clear the precision by itself, with a margin.
+        margin = 0.65 / max(len(likely), 1) ** 0.5
+        likely = [(chance, box) for chance, box in likely if chance >= PRECISION + margin]
+    for count in range(len(likely), 0, -1):
+        sent = [box for _, box in likely[:count]]
+        right = Share.of(box.right for box in sent)
+        precise = (right.interval(CONFIDENCE)[0] if by_box else right.value) >= PRECISION
         if precise and len({box.film for box in sent if box.normal}) <= NORMALS_MARKED * normals:
-            return calibration.model_copy(update={"threshold": ranked[count - 1][0]})
+            return calibration.model_copy(update={"threshold": likely[count - 1][0]})
     return None

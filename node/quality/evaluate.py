@@ -22,7 +22,7 @@ from node.checks.values import AlertKind, Context, Result, Verdict
 from node.film import Film
 from node.quality.archive import KnownArchive, audited, follow_ups, is_adult, misfile
 from node.quality.films import Progress, as_film, records
-from node.quality.fit import Sample, fit_thresholds, has_label, read_sample
+from node.quality.fit import CLASSES, Sample, fit_thresholds, has_label, read_sample
 
 FOLDS = 5
 MOST_COPIES, MOST_VARIANTS = 400, 100
@@ -92,7 +92,7 @@ class Evaluation:
         with audited(films, calibration) as archive:
             self._rightly_filed(films, rows, archive)
             for film in films:
-                self._findings(rows[film.id], film, archive.result(film), calibration)
+                self._findings(rows[film.id], film, archive.result(film))
             self._copies(sample, archive, MOST_COPIES // parts)
         for seed in range(self._rounds):
             self._misfiles("Misfiles caught", films, rows, calibration, misfile(films, seed))
@@ -203,7 +203,7 @@ class Evaluation:
                         check_film(mislabelled, [], context).alert(AlertKind.HEADER),
                     )
 
-    def _findings(self, row: Labelled, film: Film, result: Result, calibration: Calibration) -> None:
+    def _findings(self, row: Labelled, film: Film, result: Result) -> None:
         if not row.full_size or not is_adult(film):
             return
         count, size = self.tally.count, (film.header.columns, film.header.rows) * 2
@@ -222,7 +222,7 @@ class Evaluation:
             if row.rsna_class == "Normal":
                 count("Normal films with an opacity box", row, found)
                 count("Normal films with any box", row, result.findings)
-        for label in sorted(calibration.thresholds.findings.keys() - {"opacity"}) if row.labels else ():
+        for label in sorted(CLASSES.keys() - {"opacity"}) if row.labels else ():
             marked = any(finding.label == label for finding in result.findings)
             if marked:
                 count(f"Films marked {label} that have the label", row, has_label(row, label))
