@@ -6,7 +6,7 @@ import numpy as np
 
 from models.picture import Floats, Pixels, Pose
 
-RIGHT_LUNG, LEFT_LUNG, HEART = 1, 2, 3
+RIGHT_LUNG, LEFT_LUNG = 1, 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -230,8 +230,10 @@ class Config(Section):
 
     def issuer_of(self, written: str, source: str) -> str:
         """One name for each issuer."""
-        own = self.all_peers.get(source, self.pacs).issuer or self.all_peers[self.home_of(source)].issuer
-        issuer = written or own
+        home = self.home_of(source)
+        own = self.all_peers.get(source, self.pacs).issuer or self.all_peers[home].issuer
+        # A second PACS may number its patients by itself, unless the configuration says otherwise.
+        issuer = written or own or ("" if home == PACS else f"[peers.{home}]")
         return next((group[0] for group in self.same_issuers if issuer in group), issuer)
 
     @model_validator(mode="after")

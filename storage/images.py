@@ -147,9 +147,6 @@ class Images:
         """Whether `uid` was expected; it is not any more."""
         return any(until > now for until in self._db.column("DELETE FROM awaited WHERE uid = ? RETURNING until", uid))
 
-    def is_expected(self, uid: str, now: float) -> bool:
-        return bool(self._db.value("SELECT 1 FROM awaited WHERE uid = ? AND until > ?", uid, now))
-
     def reject(self, uid: str) -> None:
         self._db.execute("REPLACE INTO rejected VALUES (?)", uid)
 

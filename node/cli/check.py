@@ -40,7 +40,7 @@ def check(
             line, checked = checker.check(read, priors)
             show_image(line, as_json)
             if out and checked:
-                from node.dicom.synthetic import encode
+                from node.dicom.writer import encode
                 from node.results.report import build_report
 
                 names = (f"{read.path.stem}{f'-{count}' if count > 1 else ''}.sr.dcm" for count in itertools.count(1))

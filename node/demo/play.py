@@ -13,7 +13,7 @@ from node.config import validate
 from node.demo.pacs import HOST, TITLE, MemoryPacs
 from node.demo.scenes import Scene
 from node.dicom.header import read_header
-from node.dicom.synthetic import encode
+from node.dicom.writer import encode
 from node.errors import NodeError
 from node.pipeline.service import Node
 from node.records.shelf import result_of

@@ -1,11 +1,10 @@
 """A picture as a DICOM radiograph, for the demo and for labelled sets that come as PNG files."""
 
 from datetime import date
-from io import BytesIO
 from typing import Any
 
 from numpy.typing import NDArray
-from pydicom import Dataset, FileMetaDataset, dcmwrite
+from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ComputedRadiographyImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from node.dicom.values import dataset_of
@@ -38,8 +37,3 @@ def radiograph(pixels: NDArray[Any], patient_id: str, day: date | None, **attrib
     }
     dataset.update(dataset_of(**defaults | attributes))
     return dataset
-
-
-def encode(dataset: Dataset) -> bytes:
-    dcmwrite(out := BytesIO(), dataset, enforce_file_format=True)
-    return out.getvalue()

@@ -33,8 +33,7 @@ class Checking:
         films = [film for film in self._store.images.films_of_study(study.uid) if film.origin == Origin.FORWARDED]
         for film in films:
             result = result_of(film)
-            if result is None or result.priors_missing != bool(study.priors_error):
-                self._casebook.file(film.id, again=True)
+            self._casebook.file(film.id, again=result is None or result.priors_missing != bool(study.priors_error))
         self._vet_alerts()
         if study.held:
             self._store.studies.move(study, State.WAITING, due_at=study.priors_due_at)

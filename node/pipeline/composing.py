@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pydicom import Dataset
 
 from models.manifest import Manifest
-from node.dicom.synthetic import encode
+from node.dicom.writer import encode
 from node.pipeline.announcing import withheld
 from node.pipeline.reading import verdict_on
 from node.pipeline.worker import attempt

@@ -107,9 +107,8 @@ class Priors:
             issuer = listed.issuer and self._config.issuer_of(listed.issuer, self._source)
             return film.conflict(listed.model_copy(update={"issuer": issuer}))
 
-        return [each for each in likely if not conflict(each.header)], [
-            each for each in likely if conflict(each.header)
-        ]
+        disputed = [each for each in likely if conflict(each.header)]
+        return [each for each in likely if each not in disputed], disputed
 
     def _fetch_study(self, archive: Archive, study: queries.Listed, film: Header) -> bool:
         """Whether the store has a film of `study` once this returns."""

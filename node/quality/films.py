@@ -8,7 +8,8 @@ from models.analyser import Analyser
 from models.fitting.labelled import Labelled
 from models.picture import Pixels
 from node.dicom.reader import Refusal, read_contents
-from node.dicom.synthetic import encode, radiograph
+from node.dicom.synthetic import radiograph
+from node.dicom.writer import encode
 from node.film import Film
 
 FIRST_DAY = date(2015, 1, 1)

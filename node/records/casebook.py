@@ -46,8 +46,10 @@ class Casebook:
                 return
             record = self.shelf.record(image)
             entry = next(each for each in record if each.id == image_id)
+            before = entry.result
             self._settle(record, [entry], {entry.id} if again else ())
-            self._reconsider(entry, record)
+            if entry.result is not before:
+                self._reconsider(entry, record)
 
     def after_leaving(self, gone: Image) -> None:
         """Check again whatever rested on a film that has been removed, or filed under another patient."""

@@ -12,7 +12,8 @@ from models.fitting.labelled import LabelledSet
 from models.picture import Picture
 from node.demo.scenes import breathed
 from node.dicom.reader import read_contents
-from node.dicom.synthetic import encode, radiograph
+from node.dicom.synthetic import radiograph
+from node.dicom.writer import encode
 from node.film import Film
 from node.records.analysing import analyse
 from tests.support import needs

@@ -11,7 +11,7 @@ from pydicom import uid
 
 from node.dicom.decoder import Decoder
 from node.dicom.reader import Refusal
-from node.dicom.synthetic import encode
+from node.dicom.writer import encode
 from tests.support.films import chest, film
 from tests.support.mutations import mutants
 from tests.support.site import until

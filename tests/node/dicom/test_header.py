@@ -11,7 +11,7 @@ from pydicom.tag import Tag
 from node.checks.values import Identity, Result, Verdict
 from node.dicom.header import can_be_referred_to, read_header
 from node.dicom.selection import why_not_a_film
-from node.dicom.synthetic import encode
+from node.dicom.writer import encode
 from node.film import Header
 from node.results.checked import Checked
 from node.results.report import build_report

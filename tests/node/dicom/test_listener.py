@@ -13,7 +13,7 @@ from pynetdicom.sop_class import Verification
 
 from node.dicom import wire
 from node.dicom.reader import read_dataset
-from node.dicom.synthetic import encode
+from node.dicom.writer import encode
 from node.errors import ConfigError
 from tests.support.films import chest, film
 from tests.support.peers import certificate

@@ -8,8 +8,8 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from models.picture import WHOLE
 from node.dicom.reader import Refusal, read_contents
-from node.dicom.synthetic import encode
 from node.dicom.values import dataset_of
+from node.dicom.writer import encode
 from tests.support import needs
 from tests.support.films import chest, film, save
 

@@ -94,3 +94,21 @@ def test_a_missing_issuer_is_the_sources_own_and_results_copy_the_one_written(si
     site.forward(film(ANN[0]), subject := film(BETH[0], on=9, IssuerOfPatientID="GH"))
     (report,) = site.results(subject)
     assert (verdicts(report), report.IssuerOfPatientID) == (["mismatch"], "GH")
+
+
+def test_retry_asks_the_pacs_again_and_uses_what_it_finds(site):
+    site.start().forward(subject := film(retaken(1), on=9))
+    site.pacs.add(film(chest()))
+    site.cli("retry", subject.StudyInstanceUID)
+    site.settle()
+    assert [verdicts(report) for report in site.results(subject)] == [["no_prior"], ["match"]]
+
+
+def test_the_same_id_at_a_second_pacs_accuses_nobody(site):
+    with ScriptedPacs() as second:
+        site.start(peers={"second": {"host": "127.0.0.1", "port": second.port, "ae_title": "SECOND"}})
+        site.forward(film(ANN[0]))
+        site.send(namesake := film(BETH[0], on=9), calling="SECOND")
+        site.settle()
+        (report,) = second.results(namesake.StudyInstanceUID)
+        assert (verdicts(report), referenced(report)) == (["inconclusive"], {namesake.SOPInstanceUID})
