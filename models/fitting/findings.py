@@ -47,12 +47,9 @@ def fit_finding(
     regression = Linear(weights=fitted.coef_[0].tolist(), intercept=float(fitted.intercept_[0]))
     calibration = FindingCalibration(column=column, labels=labels, regression=regression, threshold=1)
     ranked = sorted(((calibration.probability(box.odds), box) for box in judged), key=lambda pair: -pair[0])
-    # However good the rest, no box is sent that is likelier wrong than right.
-    likely = [(chance, box) for chance, box in ranked if chance >= 0.5]
-    if not by_box:
-        # A film's label says less than a radiologist's box, so each must clear the precision by itself, with a margin.
-        margin = 0.65 / max(len(likely), 1) ** 0.5
-        likely = [(chance, box) for chance, box in likely if chance >= PRECISION + margin]
+    # However good the rest, no box is sent that is likelier wrong than right. Classes that are judged by the film's
+    # label have too few cases for a confidence bound, so there each box must reach the precision by itself.
+    likely = [(chance, box) for chance, box in ranked if chance >= (0.5 if by_box else PRECISION)]
     for count in range(len(likely), 0, -1):
         sent = [box for _, box in likely[:count]]
         right = Share.of(box.right for box in sent)

@@ -96,6 +96,10 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None) -> N
     connection.settimeout(min(timeout, GREETING_SECONDS))
     association.bind(evt.EVT_ACCEPTED, lambda _: connection.settimeout(timeout))
     wrapper.recv = lambda nr_bytes: _receive(association, connection, nr_bytes)  # type: ignore[method-assign]
+    if association.is_requestor:
+        # On a busy machine pynetdicom's own thread can take an answer that a caller waits for, and drop it.
+        get = association.dimse.get_msg
+        association.dimse.get_msg = lambda block=False: get(block) if block else (None, None)  # type: ignore[method-assign]
     unfinished: list[Arrival] = []
 
     def begin(message: DIMSEMessage) -> Arrival | None:

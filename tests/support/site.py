@@ -130,7 +130,8 @@ class Site(contextlib.ExitStack):
 
     def send(self, *datasets, **options):
         """Straight to the node; the PACS does not keep them."""
-        assert store_to(self.port, *datasets, **options) == [0] * len(datasets)
+        statuses = store_to(self.port, *datasets, **options)
+        assert statuses == [0] * len(datasets), (statuses, self.log.exists() and self.log.read_text()[-2000:])
 
     def forward(self, *datasets):
         """Through the PACS, one at a time, each to its end."""
