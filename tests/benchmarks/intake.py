@@ -24,7 +24,7 @@ def send(port, called, calling, associations, at_once):
     with ThreadPoolExecutor(at_once) as senders:
         list(
             senders.map(
-                lambda paths: subprocess.run([*command, *paths], check=True, env=os.environ | {"TCP_NODELAY": "1"}),
+                lambda paths: subprocess.run([*command, *paths], check=True),
                 associations,
             )
         )
@@ -45,6 +45,8 @@ def workloads(folder):
 
 
 if __name__ == "__main__":
+    # Without it DCMTK, and so Orthanc, waits 40 ms on every message.
+    os.environ["TCP_NODELAY"] = "1"
     with tempfile.TemporaryDirectory() as scratch, ScriptedPacs() as pacs, Site(Path(scratch), pacs) as site:
         orthanc = Orthanc(Path(scratch))
         orthanc.node_port = site.port
