@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from models.picture import Pose
 from node.checks.duplicate import find_copies
-from node.checks.evidence import similarity
 from node.checks.findings import check_findings
 from node.checks.header import check_person, check_view, is_child
-from node.checks.identity import check_identity, fits_rival_better, likely_owner
+from node.checks.identity import check_identity, fits_rival_better, likely_owner, reference_to
 from node.checks.orientation import check_orientation
-from node.checks.values import Alert, AlertKind, Context, Identity, Reference, Result, Verdict
+from node.checks.values import Alert, AlertKind, Context, Identity, Result, Verdict
 from node.film import Film
 
 
@@ -50,7 +49,7 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
         update={
             "alerts": tuple(Alert(kind=kind, reason=reason) for kind, reason in reasons.items() if reason),
             "likely_owner": owner if wrong_patient else None,
-            "copy_of": _reference(film, originals[0], context) if originals else None,
+            "copy_of": reference_to(originals[0], film, context) if originals else None,
             "misfit": bool(misfits),
         }
     )
@@ -62,10 +61,6 @@ def _wrong_patient(identity: Identity, fits_another: bool) -> str | None:
     if fits_another:
         return "The picture does not fit this patient's sex or age, and may belong to another record."
     return None
-
-
-def _reference(film: Film, other: Film, context: Context) -> Reference:
-    return Reference(film=other.id, similarity=round(similarity(film, other, context.cohort), 4))
 
 
 def _notes(pose: Pose, child: bool, priors_missing: bool) -> tuple[str, ...]:

@@ -75,11 +75,15 @@ def rival_lead(film: Film, context: Context) -> float:
     return similarity(film, context.rival, context.cohort) - max(context.background or usual, usual)
 
 
+def reference_to(other: Film, film: Film, context: Context) -> Reference:
+    return Reference(film=other.id, similarity=round(similarity(film, other, context.cohort), 4))
+
+
 def likely_owner(film: Film, context: Context) -> Reference | None:
     """The other patient's film that `film` clearly matches, if there is one."""
     if context.rival is None or rival_lead(film, context) < context.calibration.thresholds.stranger.named:
         return None
-    return Reference(film=context.rival.id, similarity=round(similarity(film, context.rival, context.cohort), 4))
+    return reference_to(context.rival, film, context)
 
 
 def fits_rival_better(film: Film, context: Context) -> bool:

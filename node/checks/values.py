@@ -78,6 +78,11 @@ class Result(BaseModel, frozen=True):
     dismissed: tuple[AlertKind, ...] = ()
     priors_missing: bool = False
 
+    @property
+    def others(self) -> list[int]:
+        """The films beside its priors on which its alerts rest."""
+        return [other.film for other in (self.copy_of, self.likely_owner) if other]
+
     def alert(self, kind: AlertKind) -> Alert | None:
         return next((alert for alert in self.alerts if alert.kind == kind), None)
 

@@ -56,8 +56,7 @@ class Checking:
         image = self._store.images.get(alert.image)
         if alert.kind not in MISFILING or image is None or not (result := result_of(image)):
             return []
-        others = [other.film for other in (result.copy_of, result.likely_owner) if other]
-        found = (self._store.images.get(film) for film in dict.fromkeys((image.id, *result.compared, *others)))
+        found = (self._store.images.get(film) for film in dict.fromkeys((image.id, *result.compared, *result.others)))
         return [each for each in found if each and self._casebook.shelf.holds(each)]
 
     def _corrected(self, image_id: int) -> bool:

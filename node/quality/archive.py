@@ -9,10 +9,9 @@ import numpy as np
 
 from models.calibration import Calibration
 from node.audit import run
-from node.checks.header import ADULT
 from node.checks.values import Result
 from node.film import Film
-from node.quality.films import look_alike_on_paper, records, refiled
+from node.quality.films import is_adult, look_alike_on_paper, records, refiled
 from node.records.casebook import Casebook
 from node.records.shelf import Shelf, result_of
 from storage.store import Store
@@ -46,10 +45,6 @@ def audited(films: Sequence[Film], calibration: Calibration) -> Iterator[KnownAr
         archive = KnownArchive(Casebook(Shelf(store, calibration.thresholds.model), calibration))
         archive.add(films)
         yield archive
-
-
-def is_adult(film: Film) -> bool:
-    return (film.header.age or ADULT) >= ADULT
 
 
 def follow_ups(films: Sequence[Film]) -> list[Film]:

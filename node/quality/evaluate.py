@@ -20,8 +20,8 @@ from node.checks.identity import check_identity
 from node.checks.record import MOST_PRIORS
 from node.checks.values import AlertKind, Context, Result, Verdict
 from node.film import Film
-from node.quality.archive import KnownArchive, audited, follow_ups, is_adult, misfile
-from node.quality.films import Progress, as_film, records
+from node.quality.archive import KnownArchive, audited, follow_ups, misfile
+from node.quality.films import Progress, as_film, is_adult, records
 from node.quality.fit import CLASSES, Sample, fit_thresholds, has_label, read_sample
 
 FOLDS = 5

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from models.analyser import Analyser
 from models.fitting.labelled import Labelled
 from models.picture import Pixels
+from node.checks.header import ADULT
 from node.dicom.reader import Refusal, read_contents
 from node.dicom.synthetic import radiograph
 from node.dicom.writer import encode
@@ -46,6 +47,10 @@ def records(films: Iterable[Film]) -> list[list[Film]]:
     for film in films:
         found.setdefault(film.header.patient_id, []).append(film)
     return list(found.values())
+
+
+def is_adult(film: Film) -> bool:
+    return (film.header.age or ADULT) >= ADULT
 
 
 def look_alike_on_paper(one: Film, other: Film) -> bool:

@@ -25,7 +25,7 @@ from models.site import Cohort
 from node.checks.evidence import age_offset, sex_conflict, view_conflict
 from node.checks.header import ADULT
 from node.film import Film
-from node.quality.films import Progress, as_film, records
+from node.quality.films import Progress, as_film, is_adult, records
 from node.quality.held_out import fillers_compared, laterals_left_out
 from node.quality.trials import Gallery, plant, tabulate
 
@@ -85,7 +85,7 @@ def read_sample(
 
 
 def identity_trials(sample: Sample, manifest: Manifest) -> tuple[Trials, Gallery, Cohort]:
-    adults = [film for film in sample.films.values() if (film.header.age or ADULT) >= ADULT]
+    adults = [film for film in sample.films.values() if is_adult(film)]
     histories = records(adults)
     if (follow_ups := len(adults) - len(histories)) < FEWEST_FOLLOW_UPS:
         raise ModelError(f"there are {follow_ups} adult follow-ups to fit on; at least {FEWEST_FOLLOW_UPS} are needed.")
@@ -156,11 +156,7 @@ def _fit_class(
     column, backing = manifest.box_classes.index(label), [manifest.labels.index(name) for name in CLASSES[label]]
     judged, normals = [], 0
     for row, film in films.items():
-        if (
-            not row.full_size
-            or (film.header.age or ADULT) < ADULT
-            or not (row.rsna_class if label == "opacity" else row.labels)
-        ):
+        if not row.full_size or not is_adult(film) or not (row.rsna_class if label == "opacity" else row.labels):
             continue
         found, normal = candidates(film.analysis.detections, column, backing), row.rsna_class == "Normal"
         if label == "opacity":

@@ -60,7 +60,7 @@ class Casebook:
             )
             for image_id in {alert.image for alert in self.store.alerts.in_state(AlertState.OPEN)}:
                 result = result_of(image) if (image := self.store.images.get(image_id)) else None
-                if result and gone.id in [other.film for other in (result.copy_of, result.likely_owner) if other]:
+                if result and gone.id in result.others:
                     self.file(image_id, again=True)
 
     def review(self, number: int, state: AlertState, reviewer: str, note: str | None) -> list[StoredAlert]:
