@@ -10,13 +10,18 @@ install: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
+# torch takes several gigabytes, so only what needs it installs it.
+.venv/.training: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable ".[dev,train]"
+	touch $@
+
 demo: install
 	$(BIN)/priorcheck demo
 
-test: install
+test: .venv/.training
 	$(BIN)/pytest
 
-lint: install
+lint: .venv/.training
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

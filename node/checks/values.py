@@ -26,6 +26,8 @@ class AlertKind(StrEnum):
     DUPLICATE = "duplicate"
     HEADER = "header"
     ORIENTATION = "orientation"
+    QUALITY = "quality"
+    READING = "reading"
 
 
 class Alert(BaseModel, frozen=True):

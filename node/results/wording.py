@@ -21,6 +21,7 @@ REQUESTS = {
     AlertKind.DUPLICATE: "verify image",
     AlertKind.ORIENTATION: "verify orientation",
     AlertKind.HEADER: "verify details",
+    AlertKind.QUALITY: "verify image quality",
 }
 
 
