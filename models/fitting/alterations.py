@@ -67,6 +67,13 @@ def other_exposure(pixels: Pixels, random: Random) -> Pixels:
     return rewindow(other_processing(moved, random) if random.random() < 0.6 else moved, random)
 
 
+def shift_and_rewindow(pixels: Pixels, random: Random) -> Pixels:
+    """Nothing about the patient has changed: moved by up to a twentieth each way, and shown in other greys."""
+    size = pixels.shape[::-1]
+    move = np.column_stack([np.eye(2), random.uniform(-0.05, 0.05, 2) * size])
+    return rewindow(np.asarray(cv2.warpAffine(pixels, move, size, borderMode=cv2.BORDER_REPLICATE), np.uint8), random)
+
+
 def collimate(pixels: Pixels, random: Random) -> Pixels:
     """Close the beam in by up to an eighth on each side, leaving unexposed detector around it."""
     rows, columns = pixels.shape
