@@ -37,7 +37,9 @@ def sweep_spool(store: Store) -> None:
         store.spool.delete(name)
 
 
-def expire(store: Store, now: float, films: float, failed: float, skipped: float, trail: float) -> None:
+def expire(
+    store: Store, now: float, films: float, failed: float, skipped: float, trail: float, reports: float = 30
+) -> None:
     """Apply the retention periods, in days. Nothing goes while it is still being worked on, or awaits review."""
     for condition, days in (
         ("status = 'analysed'", films),

@@ -1,0 +1,98 @@
+"""Radiologists' reports, and what came of weighing them against films. The node's JSON is not looked into."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from storage.database import Database
+
+
+@dataclass(frozen=True)
+class StoredReport:
+    id: int
+    digest: str
+    origin: str
+    received_at: float
+    image: int | None
+    """A film of the study that it was matched to. It is kept for as long as that film."""
+    content: str
+
+
+@dataclass(frozen=True)
+class StoredReading:
+    image: int
+    basis: str
+    """A digest of all that was weighed, so that nothing is weighed twice."""
+    doubt: float | None
+    """How sure the node was of the film, if every disagreement rests on that."""
+    content: str
+
+
+class Reports:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, digest: str, origin: str, now: float, content: str, patients: Iterable[str]) -> bool:
+        """Keep a report under each of its patient's IDs. Returns False if it has come before."""
+        with self._db.transaction():
+            if self._db.value("SELECT 1 FROM reports WHERE digest = ?", digest):
+                return False
+            report = self._db.insert("reports", digest=digest, origin=origin, received_at=now, content=content)
+            for patient in set(patients):
+                self._db.insert("report_patients", report=report, patient=patient)
+        return True
+
+    def delete(self, report: int) -> None:
+        """With the readings that quote it."""
+        study = "SELECT study FROM images JOIN reports ON image = images.id WHERE reports.id = ?"
+        self._db.execute(f"DELETE FROM readings WHERE image IN (SELECT id FROM images WHERE study = ({study}))", report)
+        self._db.execute("DELETE FROM reports WHERE id = ?", report)
+
+    def match(self, report: int, image: int | None) -> None:
+        self._db.update("reports", "id", report, image=image)
+
+    def of_patient(self, patient: str) -> list[StoredReport]:
+        return self._where("id IN (SELECT report FROM report_patients WHERE patient = ?) ORDER BY id", patient)
+
+    def latest(self, limit: int, unmatched: bool = False) -> list[StoredReport]:
+        return self._where(f"{'image IS NULL' if unmatched else 1} ORDER BY id DESC LIMIT ?", limit)
+
+    def patients(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT patient FROM report_patients")
+
+    def set_pending(self, patient: str, pending: bool) -> None:
+        """Note whether the patient's reports are still to be weighed."""
+        self._db.execute(
+            "UPDATE report_patients SET pending = ?2 WHERE patient = ?1 AND pending != ?2", patient, pending
+        )
+
+    def next_pending(self) -> str | None:
+        patient: str | None = self._db.value("SELECT patient FROM report_patients WHERE pending LIMIT 1")
+        return patient
+
+    def reading(self, image: int) -> StoredReading | None:
+        return next(
+            (StoredReading(**row) for row in self._db.rows("SELECT * FROM readings WHERE image = ?", image)), None
+        )
+
+    def save_reading(self, reading: StoredReading) -> None:
+        self._db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?)", *vars(reading).values())
+
+    def release(self, image: int) -> None:
+        """The film is no longer the one that its reports were about."""
+        self._db.execute("DELETE FROM readings WHERE image = ?", image)
+        self._db.execute(
+            "UPDATE report_patients SET pending = 1 WHERE report IN (SELECT id FROM reports WHERE image = ?)", image
+        )
+        self._db.execute("UPDATE reports SET image = NULL WHERE image = ?", image)
+
+    def dismissed_doubts(self, latest: int) -> tuple[list[float], int]:
+        """Among the `latest` readings, the doubts whose alerts a reviewer dismissed; and how many readings there are."""
+        doubts = self._db.column(
+            """SELECT (SELECT doubt FROM alerts WHERE image = readings.image AND kind = 'reading' AND +state = 'dismissed')
+            FROM readings ORDER BY image DESC LIMIT ?""",
+            latest,
+        )
+        return [doubt for doubt in doubts if doubt is not None], len(doubts)
+
+    def _where(self, condition: str, *values: object) -> list[StoredReport]:
+        return [StoredReport(**row) for row in self._db.rows(f"SELECT * FROM reports WHERE {condition}", *values)]
