@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
-from models.boxes import probability
+from models.boxes import log_odds, probability
 from models.errors import ModelError
 from models.gate import Gate
 from models.manifest import Manifest
@@ -108,6 +108,16 @@ class FindingCalibration(BaseModel, frozen=True):
         return probability(float(self.regression(odds))) if odds[0] > 0 else 0
 
 
+class LabelCalibration(BaseModel, frozen=True):
+    """For a finding of the film as a whole."""
+
+    column: int
+    regression: Linear
+
+    def probability(self, labels: Floats) -> float:
+        return probability(float(self.regression(log_odds(labels[[self.column]]))))
+
+
 class Thresholds(BaseModel, frozen=True):
     model: str
     identity: IdentityCalibration
@@ -115,6 +125,7 @@ class Thresholds(BaseModel, frozen=True):
     header: HeaderCalibration
     copies: CopyCalibration
     findings: dict[str, FindingCalibration]
+    labels: dict[str, LabelCalibration]
     opacity_label: int
 
 

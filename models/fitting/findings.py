@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
-from models.boxes import overlap
-from models.calibration import FindingCalibration, Linear
+from models.boxes import log_odds, overlap
+from models.calibration import FindingCalibration, LabelCalibration, Linear
 from models.fitting.figures import Share
 from models.picture import Box, Floats
 
@@ -16,6 +17,7 @@ NORMALS_MARKED = 0.02
 ENOUGH_OVERLAP = 0.25
 # The threshold is chosen where precision is likely to hold on new films, not merely where it held on these.
 CONFIDENCE = 0.8
+LEAST_AUC, FEWEST_CASES = 0.85, 20
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,7 @@ def fit_finding(
     """None where no threshold is precise enough; such a class is never sent."""
     if len({box.right for box in judged}) < 2:
         return None
-    fitted = LogisticRegression().fit([box.odds for box in judged], [box.right for box in judged])
-    regression = Linear(weights=fitted.coef_[0].tolist(), intercept=float(fitted.intercept_[0]))
+    regression = _logistic(np.array([box.odds for box in judged]), [box.right for box in judged])
     calibration = FindingCalibration(column=column, labels=labels, regression=regression, threshold=1)
     ranked = sorted(((calibration.probability(box.odds), box) for box in judged), key=lambda pair: -pair[0])
     # However good the rest, no box is sent that is likelier wrong than right. Classes that are judged by the film's
@@ -57,3 +58,15 @@ def fit_finding(
         if precise and len({box.film for box in sent if box.normal}) <= NORMALS_MARKED * normals:
             return calibration.model_copy(update={"threshold": likely[count - 1][0]})
     return None
+
+
+def fit_label(outputs: Floats, present: Sequence[bool], column: int) -> LabelCalibration | None:
+    """Platt scaling. None where the network ranks films too poorly for a probability, or there are too few to tell."""
+    if not FEWEST_CASES <= sum(present) <= len(present) - FEWEST_CASES or roc_auc_score(present, outputs) < LEAST_AUC:
+        return None
+    return LabelCalibration(column=column, regression=_logistic(log_odds(outputs)[:, None], present))
+
+
+def _logistic(odds: Floats, outcomes: Sequence[bool]) -> Linear:
+    fitted = LogisticRegression().fit(odds, outcomes)
+    return Linear(weights=fitted.coef_[0].tolist(), intercept=float(fitted.intercept_[0]))

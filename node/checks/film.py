@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from models.picture import Pose
 from node.checks.duplicate import find_copies
-from node.checks.findings import check_findings
+from node.checks.findings import check_findings, film_probabilities
 from node.checks.header import check_person, check_view, is_child
+from node.checks.history import comparable, follow_findings, measure_heart, named
 from node.checks.identity import check_identity, fits_rival_better, likely_owner, reference_to
 from node.checks.orientation import check_orientation
 from node.checks.values import Alert, AlertKind, Context, Identity, Result, Verdict
@@ -17,10 +18,16 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
     copies = find_copies(film, [*priors, *context.lookalikes], calibration.thresholds.copies)
     identity = check_identity(film, priors, context, {copy.id for copy in copies})
     child = is_child(film, calibration)
-    findings = () if child else check_findings(film, calibration)
+    # A film that is not surely this patient's, or is an old one again, says nothing of how they are doing.
+    history = comparable(film, priors, context) if identity.verdict == Verdict.MATCH and not copies else []
+    interval = follow_findings(film, history, context) if history else None
     result = Result(
         identity=identity,
-        findings=findings,
+        findings=interval.findings if interval else () if child else check_findings(film, calibration),
+        resolved=interval.resolved if interval else (),
+        baseline=named(history[0]) if history else None,
+        probabilities={} if child else film_probabilities(film, calibration),
+        heart=None if child else measure_heart(film, history),
         notes=_notes(film.analysis.pose, child, context.priors_missing and bool(priors)),
         compared=tuple(prior.id for prior in priors),
         priors_missing=context.priors_missing,

@@ -1,5 +1,8 @@
 """What is on the film?"""
 
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -15,23 +18,52 @@ from node.film import Film
 ZONES: tuple[Literal["upper", "middle", "lower"], ...] = "upper", "middle", "lower"
 
 
+@dataclass(frozen=True)
+class Region:
+    """A box on the upright picture. `finding` is None for one too faint to be sent."""
+
+    label: str
+    box: Box
+    odds: float
+    """The detector's own log odds."""
+    finding: Finding | None
+
+
 def check_findings(film: Film, calibration: Calibration) -> tuple[Finding, ...]:
     """The boxes that the network is sure of, the surest first."""
-    detections, findings = film.analysis.detections, []
-    for label, fitted in calibration.thresholds.findings.items():
-        for odds, box in candidates(detections, fitted.column, fitted.labels):
-            chance = fitted.probability(odds)
-            if chance >= fitted.threshold:
-                findings.append(
-                    Finding(
-                        label=label,
-                        probability=round(chance, 3),
-                        box=film.analysis.stored_box(box).in_pixels(film.header.columns, film.header.rows),
-                        side=None if side_in_doubt(film) else _side(box, detections.anatomy),
-                        zone=_zone(box, detections.anatomy),
-                    )
-                )
+    return surest_first(region.finding for region in regions(film, calibration) if region.finding)
+
+
+def surest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda finding: -finding.probability))
+
+
+def regions(film: Film, calibration: Calibration) -> list[Region]:
+    found = []
+    for label, fitted in calibration.thresholds.findings.items():
+        for odds, box in candidates(film.analysis.detections, fitted.column, fitted.labels):
+            chance = fitted.probability(odds)
+            sent = _finding(film, label, chance, box) if chance >= fitted.threshold else None
+            found.append(Region(label, box, float(odds[0]), sent))
+    return found
+
+
+def film_probabilities(film: Film, calibration: Calibration) -> dict[str, float]:
+    labels = film.analysis.detections.labels
+    return {name: round(fitted.probability(labels), 3) for name, fitted in calibration.thresholds.labels.items()}
+
+
+def _finding(film: Film, label: str, chance: float, box: Box) -> Finding:
+    anatomy = film.analysis.detections.anatomy
+    stored = film.analysis.stored_box(box).in_pixels(film.header.columns, film.header.rows)
+    return Finding(
+        label=label,
+        probability=round(chance, 3),
+        box=stored,
+        side=None if side_in_doubt(film) else _side(box, anatomy),
+        zone=_zone(box, anatomy),
+        tracking_uid=f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{film.header.sop_instance_uid} {label} {stored}').int}",
+    )
 
 
 def _side(box: Box, anatomy: Pixels) -> Literal["right", "left"] | None:

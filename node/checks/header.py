@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from models.calibration import Calibration
 from node.checks.evidence import age_offset, sex_conflict, view_conflict
-from node.film import Film
+from node.film import Film, View
 
 ADULT = 18
+SURE_OF_VIEW = 3.0
+"""Log odds."""
 
 
 def is_child(film: Film, calibration: Calibration) -> bool:
@@ -45,3 +47,10 @@ def check_view(film: Film, calibration: Calibration) -> list[str]:
 def _is_legible(film: Film, calibration: Calibration) -> bool:
     """The network stays sure of itself on pictures unlike any that it has seen."""
     return film.analysis.distance <= calibration.gate.usual
+
+
+def view_of(film: Film) -> View | None:
+    """The header's view unless the picture doubts it, or the picture's where it is sure and the header has none."""
+    odds = film.analysis.person.ap
+    seen: View = "AP" if odds > 0 else "PA"
+    return seen if seen == film.header.view or (film.header.view is None and abs(odds) > SURE_OF_VIEW) else None

@@ -1,5 +1,7 @@
 """What the checks take and return."""
 
+import datetime
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -12,6 +14,7 @@ from models.site import Cohort
 from node.film import Film
 
 DEFAULT_BUDGET = 0.002
+Change = Literal["new", "larger", "stable", "smaller"]
 
 
 class Verdict(StrEnum):
@@ -54,7 +57,28 @@ class Finding(BaseModel, frozen=True):
     box: tuple[int, int, int, int]
     side: Literal["right", "left"] | None
     zone: Literal["upper", "middle", "lower"]
-    change: None = None
+    change: Change | None = None
+    tracking_uid: str = ""
+    """Stays the same from study to study."""
+
+
+class Earlier(BaseModel, frozen=True):
+    """A prior that matches the film by itself."""
+
+    sop_instance_uid: str
+    date: datetime.date | None
+
+
+class Ratio(Earlier, frozen=True):
+    ratio: float
+
+
+class Heart(BaseModel, frozen=True):
+    """The cardiothoracic ratio, and how it stands to the latest of the `earlier` ones, which come newest first."""
+
+    ratio: float
+    trend: Literal["larger", "stable", "smaller"] | None = None
+    earlier: tuple[Ratio, ...] = ()
 
 
 class Reference(BaseModel, frozen=True):
@@ -67,6 +91,13 @@ class Reference(BaseModel, frozen=True):
 class Result(BaseModel, frozen=True):
     identity: Identity
     findings: tuple[Finding, ...] = ()
+    resolved: tuple[Finding, ...] = ()
+    """The baseline's findings that are no longer detected, with their boxes on the baseline."""
+    baseline: Earlier | None = None
+    """The prior against which change was judged."""
+    probabilities: dict[str, float] = {}
+    """That the film as a whole shows each of these."""
+    heart: Heart | None = None
     alerts: tuple[Alert, ...] = ()
     notes: tuple[str, ...] = ()
     compared: tuple[int, ...] = ()
@@ -107,6 +138,8 @@ class Context:
     """The identity vector of another patient, taken at random."""
     priors_missing: bool = False
     """Whether the PACS may hold priors that it has not given."""
+    earlier: Mapping[int, Sequence[Finding]] | None = None
+    """The priors that were acquired before the film, with what was reported on each. With None, all count as such."""
 
     @classmethod
     def alone(cls, calibration: Calibration, budget: float = DEFAULT_BUDGET) -> "Context":

@@ -78,12 +78,26 @@ def describe(line: Mapping[str, Any]) -> list[str]:
         *(f"ALERT {kind}: {reason}" for kind, reason in line["alert_reasons"].items()),
         *(f"{role}: {other['patient_id']} (study {other['study_instance_uid']})" for role, other in others if other),
         *(
-            f"{each['label']}, {each['side'] + ' ' if each['side'] else ''}{each['zone']} zone, "
-            f"{each['probability']:.0%}, at {each['box']}"
+            f"{_place(each)}, {each['probability']:.0%}, at {each['box']}"
+            + (f": {each['change']}" * bool(each["change"]))
             for each in line["findings"]
         ),
+        *(f"no longer detected: {_place(each)}" for each in line["resolved"]),
+        *_measurements(line),
         *line["notes"],
     ]
+
+
+def _place(finding: Mapping[str, Any]) -> str:
+    return f"{finding['label']}, {finding['side'] + ' ' if finding['side'] else ''}{finding['zone']} zone"
+
+
+def _measurements(line: Mapping[str, Any]) -> Iterator[str]:
+    if heart := line["cardiothoracic"]:
+        trend = f", {heart['trend']} (was {heart['earlier'][0]['ratio']:.2f})" if heart["trend"] else ""
+        yield f"cardiothoracic ratio {heart['ratio']:.2f}{trend}"
+    if line["probabilities"]:
+        yield "whole film: " + ", ".join(f"{name} {chance:.0%}" for name, chance in line["probabilities"].items())
 
 
 def show_image(line: Mapping[str, Any], as_json: bool, title: str | None = None) -> None:

@@ -1,0 +1,126 @@
+"""What has changed since the prior?
+
+Every rule here treats the two films alike, so that swapping them reverses each change.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.boxes import area, covered, log_odds
+from models.calibration import Calibration
+from models.picture import WHOLE, Box, Floats
+from models.registration import Registration, register
+from node.checks.findings import Region, regions, surest_first
+from node.checks.header import view_of
+from node.checks.values import Change, Finding
+from node.film import Film
+
+SAME_PLACE = 0.3
+"""The share of the smaller box that two must have in common."""
+IN_VIEW = 0.8
+"""The share of a box that the other film must show."""
+TRACE = float(log_odds(np.array(0.2)))
+"""A box that the detector scores higher than this is a trace of the finding, even though it is not sent."""
+WOBBLE = 2.5
+"""The furthest that the detector's log odds move when nothing has changed."""
+GROWTH = 1.7
+"""By what factor the area must differ."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    findings: tuple[Finding, ...]
+    resolved: tuple[Finding, ...] = ()
+
+
+def check_change(film: Film, prior: Film, calibration: Calibration, reported: Sequence[Finding] = ()) -> Interval:
+    """`reported` is what the prior's own result said, whose tracking UIDs are carried on."""
+    now, before = regions(film, calibration), [_as_reported(each, reported) for each in regions(prior, calibration)]
+    registration = register(film.analysis, prior.analysis) if any(each.finding for each in now + before) else None
+    if registration is None:
+        return Interval(surest_first(each.finding for each in now if each.finding))
+    ways = registration, registration.inverse
+    these, those = (
+        [replace(each, box=way.halfway.place(each.box)) for each in side]
+        for side, way in zip((now, before), ways, strict=True)
+    )
+    # An AP film magnifies what lies in front, and is taken lying down, where fluid spreads.
+    sizes_compare = view_of(film) is not None and view_of(film) == view_of(prior)
+    findings, free = [], [each for each in those if each.finding]
+    for own, placed in zip(now, these, strict=True):
+        if own.finding:
+            change = _change(placed, these, those, sizes_compare, _in_view(own.box, ways[0]))
+            same = next((each for each in _at(placed, free) if each.label == own.label), own)
+            free = [each for each in free if each is not same]
+            track = (same.finding or own.finding).tracking_uid
+            findings.append(own.finding.model_copy(update={"change": change, "tracking_uid": track}))
+    gone = (
+        own.finding
+        for own, placed in zip(before, those, strict=True)
+        if own.finding and _change(placed, those, these, sizes_compare, _in_view(own.box, ways[1])) == "new"
+    )
+    return Interval(surest_first(findings), surest_first(gone))
+
+
+def _change(
+    region: Region, own: Sequence[Region], other: Sequence[Region], sizes_compare: bool, in_view: bool
+) -> Change | None:
+    """How `region`, one of `own`, stands to the other film. None where that cannot be told."""
+    there = _at(region, other)
+    same = [each for each in there if each.label == region.label]
+    if any(each.finding for each in same):
+        return _size(region, own, other) if sizes_compare else None
+    gap = region.odds - max((each.odds for each in same), default=-np.inf)
+    if gap < WOBBLE:
+        alike = sizes_compare and gap < WOBBLE / 2 and _growth([region], same) == "stable"
+        return "stable" if alike else None
+    # What one film calls an opacity, the next may call a mass or an effusion.
+    traced = any(each.finding or (each in same and each.odds > TRACE) for each in there)
+    return "new" if in_view and not traced else None
+
+
+def _size(region: Region, own: Sequence[Region], other: Sequence[Region]) -> Change | None:
+    """One box may be drawn as two on the next film, so all that touch each other are weighed together."""
+    sent = [[each for each in side if each.finding and each.label == region.label] for side in (own, other)]
+    mine, count = [region], 0
+    while len(mine) > count:
+        theirs = [each for each in sent[1] if _at(each, mine)]
+        mine, count = [each for each in sent[0] if _at(each, theirs)], len(mine)
+    change = _growth(mine, theirs)
+    # A part that has only just slipped under the threshold has not gone.
+    faint = [
+        [
+            each
+            for each in side
+            if not each.finding and each.label == region.label and each.odds > TRACE and _at(each, opposite)
+        ]
+        for side, opposite in ((own, theirs), (other, mine))
+    ]
+    return change if change == "stable" or change == _growth(mine + faint[0], theirs + faint[1]) else None
+
+
+def _growth(now: Sequence[Region], before: Sequence[Region]) -> Change:
+    ratio = float(area(_boxes(now)).sum() / area(_boxes(before)).sum())
+    return "larger" if ratio > GROWTH else "smaller" if ratio < 1 / GROWTH else "stable"
+
+
+def _at(region: Region, others: Sequence[Region]) -> list[Region]:
+    """Those in the same place, the nearest first."""
+    shares = covered(_boxes([region]), _boxes(others))[0]
+    return [others[index] for index in np.argsort(-shares) if shares[index] >= SAME_PLACE]
+
+
+def _in_view(box: Box, registration: Registration) -> bool:
+    return bool(covered(np.array([registration.place(box)]), np.array([WHOLE]))[0, 0] >= IN_VIEW)
+
+
+def _boxes(found: Sequence[Region]) -> Floats:
+    return np.array([each.box for each in found]).reshape(-1, 4)
+
+
+def _as_reported(region: Region, reported: Sequence[Finding]) -> Region:
+    own = region.finding
+    same = next((each for each in reported if own and (each.label, each.box) == (own.label, own.box)), None)
+    return replace(region, finding=same.model_copy(update={"change": None})) if same else region
