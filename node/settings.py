@@ -126,8 +126,10 @@ class Notify(Section):
     secret: SecretStr | None = Field(None, description="The secret that signs each post; at least 16 characters.")
     email: list[str] = Field([], description="The addresses to write to.")
     stations: list[str] = Field(["*"], description="Patterns for the station names whose alerts it gets.")
-    role: Literal["administrator", "radiographer"] = Field(
-        "administrator", description="A radiographer is told what to do in the room; an administrator also of bursts."
+    role: Literal["administrator", "radiographer", "radiologist"] = Field(
+        "administrator",
+        description="A radiographer is told what to do in the room, a radiologist of reading alerts, "
+        "and an administrator of every alert and of bursts.",
     )
     patient_details: bool = Field(False, description="Add the patient ID, accession number and study UID.")
 
@@ -165,12 +167,35 @@ class Web(Section):
     port: Port = Field(8112, description="The port to listen on.")
 
 
+class Hl7(Section):
+    """Where the node takes reports in, as HL7 v2 ORU messages over MLLP. Off unless this section is there."""
+
+    host: Host = Field("127.0.0.1", description="The address to listen on.")
+    port: Port = Field(2575, description="The port to listen on.")
+    addresses: list[IPvAnyNetwork] = Field(
+        [], description="The addresses or networks that may call, beside the peers'."
+    )
+    tls: bool | None = Field(
+        None, description="Take only TLS with a trusted client certificate. By default as `[listen]`."
+    )
+
+
+class Reports(Section):
+    """The reading check."""
+
+    false_alerts_per_thousand: float = Field(
+        10, ge=1, le=100, description="The budget of false reading alerts, per thousand reports."
+    )
+    vocabulary: File | None = Field(None, description="A file of the site's own words, added to the shipped ones.")
+
+
 class Retention(Section):
     """How many days things are kept."""
 
     films: float = Field(3650, gt=0, description="Small copies, vectors, results and alerts.")
     failed: float = Field(30, gt=0, description="Files that could not be read, for `retry`.")
     skipped: float = Field(30, gt=0, description="The note that an object was skipped.")
+    reports: float = Field(30, gt=0, description="Reports that match no film. The others go with their film.")
     trail: float = Field(3650, gt=0, description="The audit trail.")
 
 
@@ -213,6 +238,8 @@ class Config(Section):
     smtp: Smtp | None = None
     burst: Burst = Burst()
     web: Web | None = None
+    hl7: Hl7 | None = None
+    reports: Reports = Reports()
     retention: Retention = Retention()
     limits: Limits = Limits()
 
@@ -241,7 +268,7 @@ class Config(Section):
         reachable = [name for name, peer in self.all_peers.items() if peer.reachable]
         unknown = [name for rule in self.rules for name in rule.send_to or () if name not in reachable]
         clashes = sorted({PACS, *self.peers} & set(self.notify) | {PACS} & set(self.peers))
-        wants_tls = self.listen.tls or any(peer.tls for peer in self.all_peers.values())
+        wants_tls = self.listen.tls or (self.hl7 and self.hl7.tls) or any(peer.tls for peer in self.all_peers.values())
         faults = {
             "[pacs] needs a `port`, or a `url`": not self.pacs.reachable,
             "`key_file` must lie outside `data_dir`": self.key_path.resolve().is_relative_to(self.data_dir.resolve()),

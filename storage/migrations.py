@@ -141,6 +141,29 @@ CREATE INDEX alerts_image ON alerts (image);
 CREATE INDEX alerts_number ON alerts (number);
 CREATE INDEX alerts_state ON alerts (state, told);
 CREATE INDEX alerts_station ON alerts (station, opened_at);
+CREATE TABLE reports (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest TEXT NOT NULL UNIQUE,
+    origin TEXT NOT NULL,
+    received_at REAL NOT NULL,
+    image INTEGER REFERENCES images ON DELETE CASCADE,
+    content TEXT NOT NULL
+);
+CREATE INDEX reports_image ON reports (image, received_at);
+CREATE TABLE report_patients (
+    report INTEGER NOT NULL REFERENCES reports ON DELETE CASCADE,
+    patient TEXT NOT NULL,
+    pending INTEGER NOT NULL DEFAULT 1,
+    PRIMARY KEY (report, patient)
+);
+CREATE INDEX report_patients_patient ON report_patients (patient);
+CREATE INDEX report_patients_pending ON report_patients (pending) WHERE pending;
+CREATE TABLE readings (
+    image INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    basis TEXT NOT NULL,
+    doubt REAL,
+    content TEXT NOT NULL
+);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE trail (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -14,6 +14,7 @@ from storage.keys import Key
 from storage.locks import FairLock, lock
 from storage.migrations import FORMATS, migrations
 from storage.outbox import Outbox, Results
+from storage.reports import Reports
 from storage.scores import Scores
 from storage.spool import Spool
 from storage.studies import Studies
@@ -48,7 +49,7 @@ class Store:
                 "Run as the node's user, or set data_dir and key_file to places that it can write."
             ) from error
         self.images, self.studies, self.alerts = Images(self.db), Studies(self.db), Alerts(self.db)
-        self.results, self.outbox = Results(self.db), Outbox(self.db)
+        self.results, self.outbox, self.reports = Results(self.db), Outbox(self.db), Reports(self.db)
         self.facts, self.trail, self.scores = Facts(self.db), Trail(self.db), Scores(self.db)
         self.transaction = self.db.transaction
         self.records_lock = FairLock(folder, "records")
