@@ -43,6 +43,8 @@ services:
       PRIORCHECK_PACS__HOST: pacs
       PRIORCHECK_PACS__PORT: "4242"
       PRIORCHECK_PACS__AE_TITLE: PACS
+      # The port is published on loopback only, but its callers arrive from Docker's own networks.
+      PRIORCHECK_WEB__PROXIES: '["172.16.0.0/12", "192.168.0.0/16"]'
     volumes:
       - data:/data
       - keys:/keys

@@ -1,5 +1,6 @@
 """What can be configured. docs/configuration.md is generated from these descriptions."""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -36,6 +37,12 @@ def _url(url: str) -> str:
     return url
 
 
+def _origin(url: str) -> str:
+    if not re.fullmatch(r"https://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?", url.lower()):
+        raise ValueError("it should be https:// and a name, with or without a port, and no path")
+    return url.lower().removesuffix("/").removesuffix(":443")
+
+
 def _host(host: str) -> str:
     if "/" in host or " " in host or host.count(":") == 1:
         raise ValueError("it should be a name or an address alone; the port has a setting of its own")
@@ -45,6 +52,7 @@ def _host(host: str) -> str:
 File = Annotated[Path, AfterValidator(_beside_the_file)]
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Url = Annotated[str, AfterValidator(_url)]
+Origin = Annotated[str, AfterValidator(_origin)]
 Host = Annotated[str, StringConstraints(min_length=1), AfterValidator(_host)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
@@ -161,10 +169,38 @@ class Burst(Section):
 
 
 class Web(Section):
-    """Health and metrics over HTTP. Off unless this section is there."""
+    """The review pages, health and metrics. Off unless this section is there."""
 
     host: Host = Field("127.0.0.1", description="The address to listen on.")
-    port: Port = Field(8112, description="The port to listen on.")
+    port: Port = Field(8112, description="The port for plain HTTP. It gives the pages only to this machine.")
+    pages: bool = Field(True, description="Whether to serve the review pages.")
+    url: Origin | None = Field(None, description="The `https://` address at which other machines reach the pages.")
+    certificate: File | None = Field(None, description="The certificate for `url`, in PEM form, unless a proxy has it.")
+    key: File | None = Field(None, description="Its private key, without a passphrase.")
+    tls_port: Port = Field(8113, description="The port for HTTPS, if there is a `certificate`.")
+    proxies: list[IPvAnyNetwork] = Field([], description="Addresses or networks that count as this machine on `port`.")
+    idle_minutes: float = Field(30, gt=0, description="How long a reviewer stays logged in without opening a page.")
+
+    @property
+    def address(self) -> str | None:
+        """Where the pages are, if they can be reached."""
+        own = {
+            "0.0.0.0": "127.0.0.1",
+            "127.0.0.1": "127.0.0.1",
+            "localhost": "localhost",
+            "::": "[::1]",
+            "::1": "[::1]",
+        }
+        local = f"http://{own[self.host]}:{self.port}" if self.host in own else None
+        return (self.url or local) if self.pages else None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.certificate or self.key) and not (self.certificate and self.key and self.url):
+            raise ValueError("HTTPS needs all of `certificate`, `key` and `url`")
+        if self.certificate and self.port == self.tls_port:
+            raise ValueError("`port` and `tls_port` must differ")
+        return self
 
 
 class Hl7(Section):
@@ -226,7 +262,8 @@ class Config(Section):
     )
     same_issuers: list[list[str]] = Field([], description="Groups of issuer names that mean one issuer.")
     link: Url | None = Field(
-        None, description="The link in an alert's message, such as your viewer's. It may hold `{number}` and `{study}`."
+        None,
+        description="The link in an alert's message, if not its review page. It may hold `{number}` and `{study}`.",
     )
     log_format: Literal["auto", "text", "json"] = Field("auto", description="`auto` is text on a terminal, else JSON.")
     listen: Listen = Listen()
@@ -246,6 +283,11 @@ class Config(Section):
     @property
     def key_path(self) -> Path:
         return self.key_file or self.data_dir.resolve().with_name(f"{self.data_dir.resolve().name}.key")
+
+    @property
+    def alert_link(self) -> str | None:
+        pages = self.web and self.web.address
+        return self.link or (f"{pages}/alerts/{{number}}" if pages else None)
 
     @property
     def all_peers(self) -> dict[str, Peer]:

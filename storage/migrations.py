@@ -32,6 +32,8 @@ CREATE INDEX images_patient ON images (patient);
 CREATE INDEX images_rank ON images (rank);
 CREATE INDEX images_status ON images (status, received_at);
 CREATE INDEX images_spooled ON images (spooled) WHERE spooled IS NOT NULL;
+CREATE INDEX images_checked ON images (received_at) WHERE result IS NOT NULL;
+CREATE INDEX images_accession ON images (json_extract(header, '$.accession_number')) WHERE json_valid(header);
 CREATE TABLE files (
     path TEXT PRIMARY KEY,
     stamp TEXT NOT NULL,
@@ -140,6 +142,8 @@ CREATE TABLE alerts (
 CREATE INDEX alerts_image ON alerts (image);
 CREATE INDEX alerts_number ON alerts (number);
 CREATE INDEX alerts_state ON alerts (state, told);
+CREATE INDEX alerts_listed ON alerts (state, number);
+CREATE INDEX alerts_kind ON alerts (state, kind, number);
 CREATE INDEX alerts_station ON alerts (station, opened_at);
 CREATE TABLE reports (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
