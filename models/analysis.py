@@ -34,6 +34,11 @@ class Analysis:
         """The identity vector, then the reflection's if there is one."""
         return np.stack([self.person.vector] + ([] if self.reflection is None else [self.reflection]))
 
+    @property
+    def likeness(self) -> Floats:
+        """The unit vector by which similar cases are searched for."""
+        return self.detections.semantic
+
     def stored_box(self, box: Box) -> Box:
         """Where a box on the upright copy lies on the image as it is stored."""
         return self.pose.place(box).within(self.crop)

@@ -1,7 +1,7 @@
-"""Unit vectors, stored by image, and searched in memory."""
+"""Unit vectors, stored by image, and searched in memory. Nothing that is derived from them is written to disk."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,18 @@ from numpy.typing import NDArray
 from storage.database import Database
 from storage.facts import Facts
 
+if TYPE_CHECKING:
+    from storage.sketches import Sketches
+
 Vectors = NDArray[np.floating[Any]]
+Table = Literal["vectors", "likenesses"]
+"""Who a film shows, and what it is like."""
+
+STORED = np.dtype("<f2")
 PAGE = 10_000
+MOST_EXACT = 50_000
+"""A search of up to so many compares the query with every one."""
+REPLACED = 0
 ERASURES = "erasures"
 """The fact that counts them, so that an index in another process lets go of forgotten vectors too."""
 
@@ -25,37 +35,54 @@ class Hit:
 class VectorIndex:
     """One model version's vectors. It follows the table, so it sees what other processes add.
 
-    A hit may name an image that has since been deleted.
+    A hit may name an image that has since been deleted. Only one thread at a time may search.
     """
 
-    def __init__(self, db: Database, model: str) -> None:
-        self._db, self._model = db, model
+    def __init__(self, db: Database, model: str, table: Table = "vectors") -> None:
+        self._db, self._model, self._table = db, model, table
         self._erasures = None
         self.clear()
 
     def clear(self) -> None:
         """Drop what is in memory; the next search reads it again."""
         self._matrix: Vectors = np.zeros((0, 0), np.float32)
-        self._images: list[int] = []
+        self._images = np.zeros(0, np.int64)
         self._owners: list[str] = []
-        self._row_of_image: dict[int, int] = {}
         self._first_of_owner: dict[str, int] = {}
-        self._seen = 0
+        self._sketches: Sketches | None = None
+        self._seen = self._highest = self._searches = 0
 
     def save(self, image: int, owner: str, vector: Vectors) -> None:
         self._db.execute(
-            "REPLACE INTO vectors (image, model, owner, vector) VALUES (?, ?, ?, ?)",
-            *(image, self._model, owner, vector.astype("<f4").tobytes()),
+            f"REPLACE INTO {self._table} (image, model, owner, vector) VALUES (?, ?, ?, ?)",
+            *(image, self._model, owner, vector.astype(STORED).tobytes()),
         )
 
     def nearest(self, queries: Vectors, count: int) -> list[Hit]:
         """The most similar to any of `queries`, best first."""
         self._follow()
-        if not self._images:
+        if not self._owners:
             return []
-        scores = (self._matrix[: len(self._images)] @ queries.astype(np.float32).T).max(axis=1)
+        self._searches += 1
+        queries, matrix = queries.astype(np.float32), self._matrix[: len(self._owners)]
+        # Sketching takes as long as many searches, which a command that searches once should not wait for.
+        if len(matrix) > MOST_EXACT and self._searches > 1:
+            rows = self._shortlist(matrix, queries, count)
+            scores = _scores(matrix[rows], queries)
+        else:
+            rows, scores = np.arange(len(matrix)), _scores(matrix, queries)
+        standing = self._images[rows] != REPLACED
+        rows, scores = rows[standing], scores[standing]
         best = np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
-        return [self._hit(row) for row in best[np.argsort(-scores[best], kind="stable")]]
+        return [self._hit(row) for row in rows[best[np.argsort(-scores[best], kind="stable")]]]
+
+    def latest(self, most: int) -> list[Hit]:
+        """Straight from the table, so that the rest need not be read."""
+        sql = f"SELECT * FROM {self._table} WHERE model = ? ORDER BY id DESC LIMIT ?"
+        return [
+            Hit(row["image"], row["owner"], np.frombuffer(row["vector"], STORED).astype(np.float32))
+            for row in self._db.rows(sql, self._model, most)
+        ]
 
     def count_owners(self) -> int:
         self._follow()
@@ -67,24 +94,50 @@ class VectorIndex:
         return [self._hit(row) for row in list(self._first_of_owner.values())[-most:]]
 
     def _hit(self, row: int) -> Hit:
-        return Hit(self._images[row], self._owners[row], self._matrix[row].copy())
+        return Hit(int(self._images[row]), self._owners[row], self._matrix[row].astype(np.float32))
+
+    def _shortlist(self, matrix: Vectors, queries: Vectors, count: int) -> NDArray[np.int64]:
+        from storage.sketches import Sketches
+
+        if self._sketches is None or self._sketches.outgrown_by(matrix):
+            self._sketches = Sketches(matrix)
+        return self._sketches.shortlist(matrix, queries, count)
 
     def _follow(self) -> None:
         if (erasures := Facts(self._db).get(ERASURES)) != self._erasures:
             self._erasures = erasures
             self.clear()
-        sql = "SELECT * FROM vectors WHERE id > ? AND model = ? ORDER BY id LIMIT ?"
+        sql = f"SELECT id, image, owner, vector FROM {self._table} WHERE id > ? AND model = ? ORDER BY id LIMIT ?"
         while rows := self._db.rows(sql, self._seen, self._model, PAGE):
-            for row in rows:
-                self._put(row["image"], row["owner"], np.frombuffer(row["vector"], "<f4"))
-            self._seen = rows[-1]["id"]
+            images = np.array([row["image"] for row in rows])
+            vectors = np.frombuffer(b"".join(row["vector"] for row in rows), STORED).reshape(len(rows), -1)
+            self._replace(images[images <= self._highest])
+            self._append(images, [row["owner"] for row in rows], vectors)
+            self._seen, self._highest = rows[-1]["id"], max(self._highest, int(images.max()))
 
-    def _put(self, image: int, owner: str, vector: Vectors) -> None:
-        row = self._row_of_image.setdefault(image, len(self._images))
-        if row == len(self._images):
-            self._images.append(image)
-            self._owners.append(owner)
-        if row >= len(self._matrix):
-            self._matrix = np.resize(self._matrix, (row + row // 4 + 1024, len(vector)))
-        self._owners[row], self._matrix[row] = owner, vector
-        self._first_of_owner.setdefault(owner, row)
+    def _replace(self, images: NDArray[np.int64]) -> None:
+        """Put aside the rows of those images that have been saved again."""
+        if not len(images):
+            return
+        for row in np.flatnonzero(np.isin(self._images[: len(self._owners)], images)):
+            self._images[row] = REPLACED
+            if self._first_of_owner.get(self._owners[row]) == row:
+                del self._first_of_owner[self._owners[row]]
+
+    def _append(self, images: NDArray[np.int64], owners: list[str], vectors: Vectors) -> None:
+        start, end = len(self._owners), len(self._owners) + len(owners)
+        if end > MOST_EXACT:
+            self._matrix = self._matrix.astype(STORED, copy=False)
+        if end > len(self._matrix):
+            # In place, since a copy would double the memory. No view of either outlives a search.
+            self._matrix.resize((end + 1024, vectors.shape[1]), refcheck=False)
+            self._images.resize(end + 1024, refcheck=False)
+        self._matrix[start:end], self._images[start:end] = vectors, images
+        self._owners += owners
+        for row, owner in enumerate(owners, start):
+            self._first_of_owner.setdefault(owner, row)
+
+
+def _scores(matrix: Vectors, queries: Vectors) -> Vectors:
+    pages = (matrix[start : start + PAGE].astype(np.float32, copy=False) for start in range(0, len(matrix), PAGE))
+    return np.concatenate([(page @ queries.T).max(axis=1) for page in pages])

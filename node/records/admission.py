@@ -8,7 +8,6 @@ from node.checks.duplicate import same_exposure
 from node.dicom.reader import Refusal
 from node.film import Film, Header
 from node.records.casebook import Casebook
-from node.records.surroundings import owner_of
 from storage.alerts import AlertState
 from storage.images import Image, Origin, Status
 from storage.studies import State
@@ -53,7 +52,7 @@ def admit(
         kept = same or image
         store.images.update(kept.id, status=Status.ANALYSED.value, reason=None, model=casebook.shelf.model, **facts)
         store.images.save_analysis(kept.id, outcome.to_bytes())
-        casebook.surroundings.index.save(kept.id, owner_of(kept.id, header.record), outcome.person.vector)
+        casebook.surroundings.save(kept.id, header.record, outcome)
         if image.origin == Origin.FORWARDED:
             store.images.update(kept.id, origin=image.origin, source=image.source, route=json.dumps(list(route)))
         elif image.origin == Origin.FETCHED:
@@ -71,7 +70,7 @@ def refile(casebook: Casebook, image: Image, header: Header) -> None:
     with casebook.store.records_lock, casebook.store.transaction():
         if film := casebook.shelf.film(image):
             casebook.store.images.update(image.id, **_columns(header))
-            casebook.surroundings.index.save(image.id, owner_of(image.id, header.record), film.analysis.person.vector)
+            casebook.surroundings.save(image.id, header.record, film.analysis)
             _after_correction(casebook, image, header)
 
 

@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 
+from models.analysis import Analysis
 from models.calibration import Calibration
 from models.site import nearest_owners, raised_threshold
 from node.checks.values import Context
@@ -23,6 +24,10 @@ def owner_of(image_id: int, record: str | None) -> str:
     return f"patient {record}" if record else f"film {image_id}"
 
 
+def likenesses(shelf: Shelf) -> VectorIndex:
+    return VectorIndex(shelf.store.db, shelf.model, "likenesses")
+
+
 class Surroundings:
     def __init__(self, shelf: Shelf, calibration: Calibration, budget: float) -> None:
         self._shelf, self.calibration, self._budget = shelf, calibration, budget
@@ -30,6 +35,12 @@ class Surroundings:
         self._cohort, self._patients = calibration.cohort, 0
         self._sample: list[Hit] = []
         self._threshold, self._checks, self._next_look = 0.0, 0, 0
+
+    def save(self, image_id: int, record: str | None, analysis: Analysis) -> None:
+        """Let searches find a film. Its analysis must be in the store already."""
+        owner = owner_of(image_id, record)
+        self.index.save(image_id, owner, analysis.person.vector)
+        likenesses(self._shelf).save(image_id, owner, analysis.likeness)
 
     def context(self, film: Film, rank: int, priors_missing: bool = False) -> Context:
         self._adapt()
