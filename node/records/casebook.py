@@ -150,7 +150,9 @@ class Casebook:
             entry.appeal = tuple(each.id for each in priors)
             priors = latest_of_each_study(in_order(priors))
         films = [prior for each in priors if (prior := self.shelf.film(each.id))]
-        entry.result = self.ledger.without_dismissed(film, check_film(film, films, self._context(film, image)))
+        earlier = {each.id: each.result.findings if each.result else () for each in priors if each.precedes(entry)}
+        context = replace(self._context(film, image), earlier=earlier)
+        entry.result = self.ledger.without_dismissed(film, check_film(film, films, context))
         identity = entry.result.identity
         with self.store.transaction():
             self.store.images.update(entry.id, result=entry.result.model_dump_json(), appeal=json.dumps(entry.appeal))
