@@ -20,6 +20,7 @@ from node.checks.identity import check_identity
 from node.checks.record import MOST_PRIORS
 from node.checks.values import AlertKind, Context, Result, Verdict
 from node.film import Film
+from node.quality import change
 from node.quality.archive import KnownArchive, audited, follow_ups, misfile
 from node.quality.films import Progress, as_film, is_adult, records
 from node.quality.fit import CLASSES, Sample, fit_thresholds, has_label, read_sample
@@ -104,6 +105,14 @@ class Evaluation:
         )
         self._without_a_store(films, rows, Context.alone(calibration))
         self._variants(films, rows, Context.alone(calibration), MOST_VARIANTS // parts)
+        for outcome in (
+            *change.real_pairs(sample.films, calibration),
+            *change.unchanged_copies(
+                sample.films, calibration, self._analyser, self._labelled, MOST_COPIES // parts, self._progress
+            ),
+            *change.probabilities(sample.films, calibration),
+        ):
+            self.tally.count(*outcome)
 
     def _rightly_filed(self, films: Sequence[Film], rows: dict[int, Labelled], archive: KnownArchive) -> None:
         count, later = self.tally.count, {film.id for film in follow_ups(films)}

@@ -27,6 +27,7 @@ from node.checks.header import ADULT
 from node.film import Film
 from node.quality.films import Progress, as_film, is_adult, records
 from node.quality.held_out import fillers_compared, laterals_left_out
+from node.quality.labels import fit_labels
 from node.quality.trials import Gallery, plant, tabulate
 
 # The classes that may be sent, each with the film-level labels that back it. The others miss too much.
@@ -110,6 +111,7 @@ def fit_thresholds(
         header=_fit_header(list(sample.films.values())),
         copies=copies,
         findings={label: fitted for label, fitted in findings.items() if fitted},
+        labels=fit_labels(sample.films, manifest),
         opacity_label=manifest.labels.index("opacity"),
     )
     return Calibration(thresholds, gate, cohort)
