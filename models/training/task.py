@@ -1,16 +1,18 @@
 """What the training loop and the export need to know of a network and of how it learns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor, nn
 
-from models.fitting.labelled import Labelled, LabelledSet
+from models.fitting.labelled import FilmSet, Labelled
 
 Batch = dict[str, Tensor]
-"""`film` is float (count, 1, side, side) in [0, 1], squashed as the node does it. The rest is the task's `targets`."""
+"""`film` is float (count, 1, side, side) in [0, 1], trimmed and squashed as the node does it, and `crop` is the part
+of the image that it shows. The rest is the task's `targets`."""
+Sampler = Callable[[np.random.Generator, int], list[Labelled]]
 
 
 class Task(nn.Module):
@@ -24,8 +26,12 @@ class Task(nn.Module):
     steps: ClassVar[int]
     batch: ClassVar[int]
     rate: ClassVar[float]
+    needs: ClassVar[str] = "a film"
+    """What makes a film `usable`, for the message when none is."""
+    personal: ClassVar[tuple[str, ...]] = ()
+    """The parameters and buffers that have a row for each patient."""
 
-    def __init__(self, network: nn.Module, data: LabelledSet, films: Sequence[Labelled]) -> None:
+    def __init__(self, network: nn.Module, data: FilmSet, films: Sequence[Labelled]) -> None:
         super().__init__()
         self.network, self.data, self.films = network, data, films
 
@@ -39,9 +45,14 @@ class Task(nn.Module):
         """The side at which films are read."""
         return self.size
 
-    def draw(self, random: np.random.Generator, count: int) -> list[Labelled]:
-        """The films of one batch."""
-        return [self.films[index] for index in random.integers(len(self.films), size=count)]
+    @staticmethod
+    def usable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
+        """Those that it can learn from."""
+        return list(films)
+
+    def sampler(self, films: Sequence[Labelled]) -> Sampler:
+        """What draws a batch from `films`, given the batch's size."""
+        return lambda random, count: [films[index] for index in random.integers(len(films), size=count)]
 
     def targets(self, films: Sequence[Labelled]) -> Batch:
         return {}
@@ -51,5 +62,14 @@ class Task(nn.Module):
         return [{"params": list(self.parameters()), "lr": rate}]
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
-        """`progress` runs from 0 to 1. It is called under autocast, and torch's generator is seeded for the step."""
+        """`progress` runs from 0 to 1. It is called under autocast, with torch's generator seeded for the step.
+
+        In evaluation mode it may be given films that are not among its own.
+        """
         raise NotImplementedError
+
+
+def weighted(weights: Sequence[float]) -> Callable[[np.random.Generator, int], list[int]]:
+    """What draws indices in proportion to `weights`, without going through them all each time."""
+    edges = np.cumsum(weights)
+    return lambda random, count: np.searchsorted(edges, random.random(count) * edges[-1]).tolist()

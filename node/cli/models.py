@@ -5,10 +5,14 @@ from typing import Annotated
 
 import typer
 
+from node.cli import training
 from node.cli.common import AsJson, DeviceOption, note, opened
 from node.cli.output import emit, progress, say, table
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
+app.command()(training.data)
+app.add_typer(training.train, name="train")
+app.command()(training.export)
 
 
 @app.command("list")

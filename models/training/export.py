@@ -1,0 +1,122 @@
+"""Finished runs into a model's folder, once ONNX Runtime is seen to answer as PyTorch does."""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import nn
+
+from models.errors import ModelError
+from models.fitting.labelled import FilmSet, UnreadableFilm
+from models.manifest import SHIPPED, Manifest, Network, digest
+from models.picture import Floats, Picture, Pixels, squash
+from models.training.loop import load_tensors
+from models.training.run import WEIGHTS, Run
+from models.training.tasks import TASKS
+from models.training.weights import load_weights, to_onnx
+
+FILMS, TOLERANCE = 4, 2e-3
+MOST_ROUNDING = 0.2
+"""How far storing the weights in 8 bits may move a vector of outputs, as a share of its length."""
+
+
+def export(runs: Sequence[Run], base: Manifest, data: FilmSet, out: Path, tell: Callable[[str], None]) -> Manifest:
+    """The networks that were not trained come from `base`. `out` appears whole or not at all."""
+    if out.exists() and any(out.iterdir()):
+        raise ModelError(f"{out} already holds something.\nChoose another --out.")
+    if len({run.plan.network for run in runs}) < len(runs):
+        raise ModelError("two of the runs trained the same network.\nExport one of them.")
+    if unfinished := [run.folder for run in runs if not run.finished]:
+        raise ModelError(f"the run in {unfinished[0]} has not finished.\nRepeat its command to carry on with it.")
+    films = list(itertools.islice(_readable(data), FILMS))
+    if len(films) < FILMS:
+        raise ModelError(f"the check needs {FILMS} readable films.\nName other --films.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as scratch:
+        draft, networks, figures = Path(scratch, "model"), dict(base.networks), dict[str, float]()
+        draft.mkdir()
+        for run in runs:
+            name = run.plan.network
+            content, differs, rounding = _checked(run, films)
+            tell(
+                f"{name}: ONNX Runtime and PyTorch differ by {differs:.1e} on {len(films)} films, "
+                f"and 8-bit weights move the outputs by {rounding:.1%}."
+            )
+            figures |= {f"{name}: ONNX against PyTorch": differs, f"{name}: moved by 8-bit weights": rounding}
+            networks[name] = Network(
+                title=f"priorcheck {name}",
+                file=f"{name}.onnx",
+                sha256=digest(content),
+                size=TASKS[name].size,
+                training=run.training,
+            )
+            (draft / networks[name].file).write_bytes(content)
+        for name in networks.keys() - {run.plan.network for run in runs}:
+            (draft / networks[name].file).write_bytes(base.weights(name))
+        Manifest(
+            folder=draft,
+            networks=networks,
+            box_classes=base.box_classes,
+            labels=base.labels,
+            base=None if base.folder == SHIPPED else base.folder.resolve(),
+            films=runs[0].plan.films,
+            figures=figures,
+        ).save()
+        if out.exists():
+            out.rmdir()
+        draft.rename(out)
+    return Manifest.load(out)
+
+
+def difference(outputs: Sequence[Floats], content: bytes, batch: Floats) -> float:
+    """The most that an output differs between PyTorch's `outputs` and the file's."""
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    pairs = zip(session.run(None, {"film": batch}), outputs, strict=True)
+    by_film = np.max([np.abs(theirs - ours).reshape(len(batch), -1).max(axis=1) for theirs, ours in pairs], axis=0)
+    # Two proposals that tie may change places, which is no fault, so the worst film is forgiven.
+    return float(np.sort(by_film)[-2] if np.isfinite(by_film).all() else np.inf)
+
+
+def as_batch(films: Sequence[Pixels], size: int) -> Floats:
+    return np.stack([squash(film, size) for film in films])[:, None] / np.float32(255)
+
+
+def _readable(data: FilmSet) -> Iterator[Pixels]:
+    for film in data.films[:: max(len(data.films) // (4 * FILMS), 1)]:
+        with contextlib.suppress(UnreadableFilm):
+            yield Picture.of(data.pixels(film)).pixels
+
+
+def _checked(run: Run, films: Sequence[Pixels]) -> tuple[bytes, float, float]:
+    task = TASKS[run.plan.network]
+    network, batch = task.build(), as_batch(films, task.size)
+    network.load_state_dict(load_tensors(run.folder / WEIGHTS))
+    trained, content = outputs_of(network, batch), to_onnx(network, task.size, task.outputs)
+    held = outputs_of(load_weights(network, content), batch)
+    differs = difference(held, content, batch)
+    if differs > TOLERANCE:
+        raise ModelError(
+            f"ONNX Runtime's {task.name} outputs differ from PyTorch's by {differs:.2g}, so nothing was written.\n"
+            "Install the versions that the train extra names."
+        )
+    rounding = max(
+        float(np.linalg.norm(rounded - values) / np.linalg.norm(values))
+        for rounded, values in zip(held, trained, strict=True)
+        if values.ndim == 2
+    )
+    if not rounding <= MOST_ROUNDING:
+        raise ModelError(
+            f"8-bit weights move the {task.name} outputs by {rounding:.0%}, so nothing was written.\n"
+            "Train again with a lower --rate."
+        )
+    return content, differs, rounding
+
+
+@torch.no_grad()
+def outputs_of(network: nn.Module, batch: Floats) -> list[Floats]:
+    return [values.numpy() for values in network.eval()(torch.from_numpy(batch))]

@@ -1,0 +1,86 @@
+"""A network as an ONNX file that keeps PyTorch's names, so that one file both runs and trains further."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from models.errors import ModelError
+
+Module = TypeVar("Module", bound=nn.Module)
+FEWEST_PACKED = 100_000
+"""Matrices of this many numbers are stored in 8 bits, with a scale for each row."""
+OPSET = 20
+
+
+def to_onnx(network: nn.Module, size: int, outputs: Sequence[str]) -> bytes:
+    file = io.BytesIO()
+    # The newer exporter, like constant folding, transposes the weights and renames them.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            (torch.zeros(2, 1, size, size),),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            do_constant_folding=False,
+            opset_version=OPSET,
+            input_names=["film"],
+            output_names=list(outputs),
+            dynamic_axes={name: {0: "batch"} for name in ("film", *outputs)},
+        )
+    model = onnx.load_from_string(file.getvalue())
+    _pack(model.graph)
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString())
+
+
+def load_weights(network: Module, content: bytes) -> Module:
+    graph = onnx.load_from_string(content).graph
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    stored |= {
+        name.removesuffix(":int8"): values * stored[name.replace(":int8", ":scale")]
+        for name, values in stored.items()
+        if name.endswith(":int8")
+    }
+    # The exporter keeps equal weights once.
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in stored:
+            stored[node.output[0]] = stored[node.input[0]]
+    for name, values in network.state_dict().items():
+        if name in stored and stored[name].shape == values.shape:
+            values.copy_(torch.tensor(stored[name]))
+        elif not name.endswith("num_batches_tracked"):
+            raise ModelError(
+                f"the ONNX file has no weight {name} of this shape.\nStart from a model that was exported."
+            )
+    return network
+
+
+def _pack(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime multiplies them out once, when it loads the file."""
+    tensors, unpacking = [], []
+    for tensor in graph.initializer:
+        name, values = tensor.name, numpy_helper.to_array(tensor)
+        if values.ndim != 2 or values.size < FEWEST_PACKED:
+            tensors.append(numpy_helper.from_array(values, name))
+            continue
+        scales = np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-12) / 127
+        tensors += [
+            numpy_helper.from_array(np.rint(values / scales).astype(np.int8), f"{name}:int8"),
+            numpy_helper.from_array(scales, f"{name}:scale"),
+        ]
+        unpacking += [
+            helper.make_node("Cast", [f"{name}:int8"], [f"{name}:float"], to=onnx.TensorProto.FLOAT),
+            helper.make_node("Mul", [f"{name}:float", f"{name}:scale"], [name]),
+        ]
+    nodes = [*unpacking, *graph.node]
+    graph.ClearField("initializer")
+    graph.ClearField("node")
+    graph.initializer.extend(tensors)
+    graph.node.extend(nodes)

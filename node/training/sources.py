@@ -1,0 +1,46 @@
+"""Open whatever holds the films, and give each patient a split."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from models.errors import ModelError
+from models.fitting import nih
+from models.fitting.labelled import FilmSet, Labelled, LabelledSet
+from models.fitting.splits import held_out, with_splits
+from node.records.opening import open_casebook
+from node.settings import Config
+from node.training import rsna
+from node.training.archives import SUSPECTED, DicomFolder, FileProgress, StoredFilms
+from storage.store import Store
+
+
+@contextlib.contextmanager
+def open_films(folder: Path | None, config: Callable[[], Config], progress: FileProgress) -> Iterator[FilmSet]:
+    """With no folder, the node's store; only then is the configuration asked for."""
+    with contextlib.ExitStack() as stack:
+        data: FilmSet
+        if folder is None:
+            settings = config()
+            store = stack.enter_context(Store(settings.data_dir, settings.key_path))
+            data = StoredFilms(open_casebook(settings, store)[0].shelf)
+        elif not folder.is_dir():
+            raise ModelError(f"the films are no longer in {folder}.\nName their folder with --films.")
+        elif (folder / "films.csv").exists():
+            data = LabelledSet(folder)
+        elif any(folder.glob(nih.ENTRIES)) and not (folder / rsna.BOXES).exists():
+            data = nih.NihSet(folder)
+        elif (folder / rsna.BOXES).exists():
+            data = rsna.RsnaSet(folder)
+        else:
+            data = DicomFolder(folder, stack, progress)
+        data.films = with_splits(data.films)
+        yield data
+
+
+def unseen(data: FilmSet) -> tuple[Sequence[Labelled], Sequence[Labelled]]:
+    """The films to fit on, and those to judge by.
+
+    A misfile that is only suspected stays: leaving out the true pairs that score worst would make thresholds too bold.
+    """
+    return held_out([film for film in data.films if data.oddities.get(film.film, SUSPECTED) == SUSPECTED])
