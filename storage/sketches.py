@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 DIMENSIONS = 128
 """The principal ones, turned at random so that each holds as much as another, and kept at 2 bits each."""
 SAMPLE = 10_000
-SHORTLISTED, FEWEST_SHORTLISTED = 15, 1000
+SHORTLISTED, FEWEST_SHORTLISTED = 25, 1000
 """How many for each neighbour that is asked for, and at least."""
 
 

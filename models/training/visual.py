@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.fitting.labelled import Labelled, LabelledSet
+from models.fitting.labelled import FilmSet, Labelled
 from models.training.task import Batch, Task
 
 SIZE, GRID, DEPTH, LENGTH = 128, 16, 8, 64
@@ -40,7 +40,7 @@ class VisualTask(Task):
     name, size, outputs = "visual", SIZE, ("visual", "regions")
     steps, batch, rate = 3000, 48, 4e-3
 
-    def __init__(self, network: nn.Module, data: LabelledSet, films: Sequence[Labelled]) -> None:
+    def __init__(self, network: nn.Module, data: FilmSet, films: Sequence[Labelled]) -> None:
         super().__init__(network, data, films)
         self.unfold = nn.Sequential(nn.Linear(LENGTH, DEPTH * GRID**2), nn.Unflatten(1, (DEPTH, GRID, GRID)))
         scale = DRAWN // GRID
