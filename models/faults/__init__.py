@@ -1,0 +1,1 @@
+"""Faults of a detector: marks that stay in one place from patient to patient."""

@@ -1,0 +1,94 @@
+"""A mark is something on one image that a fault could have left. Most are anatomy, and never come again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Greys = NDArray[np.floating[Any]]
+WAYS = 3
+
+
+class Kind(IntEnum):
+    COLUMN = 0
+    ROW = 1
+    STRIPES = 2
+    BLOT = 3
+
+
+class Mark(NamedTuple):
+    """In pixels of the image as it is stored. A line has only `x` or `y`; for stripes they are cycles to a pixel."""
+
+    kind: int
+    x: float
+    y: float
+    reach: float
+    """How far off, in the same unit, another mark may be and still be in the same place."""
+    strength: float
+    """Negative if it is dark."""
+    scale: int = 0
+    """For a blot, the long side to which the image was shrunk to show it."""
+
+
+class Frame(NamedTuple):
+    """An image's size, and where its corner lies on the detector if the header says."""
+
+    columns: int
+    rows: int
+    left: float = 0
+    top: float = 0
+
+    def ways_to(self, others: Sequence["Frame"]) -> tuple[Greys, Greys]:
+        """The factors and shifts that may take a place here to the same on `others`: by axis, way and frame.
+
+        Images of one detector differ in size because they are scaled, cut from a corner, or cut about the centre.
+        """
+        mine, theirs = np.array(self, np.float32)[:, None], np.array(others, np.float32).T
+        same = np.ones_like(theirs[:2])
+        factors = np.stack([theirs[:2] / mine[:2], same, same], axis=1)
+        return factors, np.stack([0 * same, mine[2:] - theirs[2:], (theirs[:2] - mine[:2]) / 2], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Imprint:
+    """The marks on one film."""
+
+    frame: Frame
+    marks: Sequence[Mark]
+    film: int = 0
+
+    @cached_property
+    def table(self) -> Greys:
+        return np.array(self.marks, np.float32).reshape(-1, len(Mark._fields))
+
+    def shown_by(self, others: Sequence["Imprint"], alike: bool = True) -> NDArray[np.bool_]:
+        """For each mark here, each way of laying films over each other, and each of `others`: has it one there too?
+
+        Without `alike`, a mark of another sign or scale will do.
+        """
+        shown = np.zeros((len(self.marks), WAYS, len(others)), bool)
+        if not others:
+            return shown
+        table = np.concatenate([other.table for other in others])
+        owners = np.repeat(np.arange(len(others)), [len(other.marks) for other in others])
+        mine, theirs = np.nonzero(_sorts(self.table, alike)[:, None] == _sorts(table, alike))
+        kinds, films = self.table[mine, 0], owners[theirs]
+        factors, shifts = self.frame.ways_to([other.frame for other in others])
+        apart = np.zeros((WAYS, len(mine)), np.float32)
+        # A row is in the same place at any x, and a column at any y.
+        for axis, along in enumerate((Kind.ROW, Kind.COLUMN)):
+            place, factor = self.table[mine, 1 + axis], factors[axis].take(films, axis=1)
+            moved = np.where(kinds == Kind.STRIPES, place / factor, place * factor + shifts[axis].take(films, axis=1))
+            apart += (moved - table[theirs, 1 + axis]) ** 2 * (kinds != along)
+        ways, pairs = np.nonzero(apart <= table[theirs, 3] ** 2)
+        shown[mine[pairs], ways, films[pairs]] = True
+        return shown
+
+
+def _sorts(table: Greys, alike: bool) -> Greys:
+    kind, _, _, _, strength, scale = table.T
+    return np.copysign(1 + kind + len(Kind) * scale, strength) if alike else kind
