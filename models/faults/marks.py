@@ -35,22 +35,19 @@ class Mark(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """An image's size, and where its corner lies on the detector if the header says."""
+    """A stored image's size."""
 
     columns: int
     rows: int
-    left: float = 0
-    top: float = 0
 
     def ways_to(self, others: Sequence["Frame"]) -> tuple[Greys, Greys]:
         """The factors and shifts that may take a place here to the same on `others`: by axis, way and frame.
 
-        Images of one detector differ in size because they are scaled, cut from a corner, or cut about the centre.
+        Images of one detector differ in size because they are scaled, cut from the top left corner, or cut about the centre.
         """
         mine, theirs = np.array(self, np.float32)[:, None], np.array(others, np.float32).T
-        same = np.ones_like(theirs[:2])
-        factors = np.stack([theirs[:2] / mine[:2], same, same], axis=1)
-        return factors, np.stack([0 * same, mine[2:] - theirs[2:], (theirs[:2] - mine[:2]) / 2], axis=1)
+        one, zero = np.ones_like(theirs), np.zeros_like(theirs)
+        return np.stack([theirs / mine, one, one], axis=1), np.stack([zero, zero, (theirs - mine) / 2], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
