@@ -12,9 +12,10 @@ from models.training.findings import FindingsTask
 from models.training.identity import IdentityTask
 from models.training.run import Plan
 from models.training.task import Task
+from models.training.visual import VisualTask
 from models.training.weights import load_weights
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (IdentityTask, FindingsTask)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (IdentityTask, FindingsTask, VisualTask)}
 
 
 def starting_network(plan: Plan) -> nn.Module:
