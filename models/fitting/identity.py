@@ -19,6 +19,7 @@ METHODS: tuple[Method, ...] = "mean", "autoencoder"
 MISSING_RATES = 0.1, 0.2, 0.3, 0.4, 0.5
 FOLDS = 5
 TAIL = 0.03
+LEAST_SPREAD = 0.5
 MISFILES_CALLED_MATCH = 0.002
 # A false alert is the worse fault, so the fit attends more to the rightly filed.
 RIGHT_WEIGHT = 4
@@ -35,6 +36,8 @@ class Trials:
     """Whether its films are as they were taken, and not altered."""
     patient: NDArray[Any]
     absences: Sequence[Sequence[int]]
+    spreads: Sequence[float] = ()
+    """How much each column varies at a large site. One that hardly varies here must not be magnified for that."""
 
     def masked(self, rate: float, seed: int = 0) -> Floats:
         random, evidence = np.random.default_rng(seed), self.evidence.copy()
@@ -85,11 +88,12 @@ def _fit(trials: Trials, rows: NDArray[np.bool_], method: Method) -> tuple[Fille
     whole, misfiled = trials.evidence[rows], np.tile(trials.misfiled[rows], 2)
     evidence = np.vstack([whole, trials.masked(0.4)[rows]])
     right = np.ma.masked_invalid(whole[~trials.misfiled[rows]])
+    spread = np.ma.masked_invalid(whole).std(axis=0).filled(1) + 1e-6
     filler = Filler(
         method="mean",
         optional=[column for columns in trials.absences for column in columns],
         mean=right.mean(axis=0).filled(0).tolist(),
-        scale=(np.ma.masked_invalid(whole).std(axis=0).filled(1) + 1e-6).tolist(),
+        scale=np.maximum(spread, np.multiply(trials.spreads or 0, LEAST_SPREAD)).tolist(),
     )
     if method == "autoencoder":
         filler = _denoising(filler, evidence, np.vstack([whole, whole]))
