@@ -10,6 +10,8 @@ from models.errors import ModelError
 
 SHIPPED = Path(__file__).parent / "weights"
 MANIFEST = "manifest.json"
+GATE = "gate"
+"""An earlier identity network. A model that has one takes all but the identity vector from it."""
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
@@ -103,4 +105,4 @@ def digest(content: bytes) -> str:
 
 
 def _remedy(folder: Path) -> str:
-    return "Install priorcheck again." if folder == SHIPPED else "Copy or export the model again."
+    return "Install priorcheck again." if folder == SHIPPED else "Copy or export the model again, or use `shipped`."

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from models.analyser import Analyser
-from models.calibration import Calibration
-from models.manifest import Manifest
+from models.manifest import SHIPPED
 from models.networks import Device, Networks
 from node.checks.film import check_film
 from node.checks.values import Context
@@ -16,6 +15,7 @@ from node.dicom.decoder import Decoder
 from node.dicom.reader import Refusal
 from node.film import Film, Header
 from node.records.analysing import analyse
+from node.records.choice import load_model
 from node.results.checked import Checked
 from node.results.lines import image_line
 
@@ -28,9 +28,9 @@ class Read:
 
 
 class Standalone:
-    def __init__(self, decoder: Decoder, device: Device) -> None:
-        self.manifest = Manifest.load()
-        self._context = Context.alone(Calibration.load(self.manifest))
+    def __init__(self, decoder: Decoder, device: Device, model: Path = SHIPPED) -> None:
+        self.manifest, calibration = load_model(model)
+        self._context = Context.alone(calibration)
         self._analyser = Analyser(Networks(self.manifest, device), self._context.calibration.gate)
         self._decoder, self._ids = decoder, itertools.count(1)
 

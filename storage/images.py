@@ -139,6 +139,24 @@ class Images:
         content: bytes | None = self._db.value("SELECT content FROM analyses WHERE image = ?", image)
         return content
 
+    def analysis_and_model(self, image: int) -> tuple[bytes, str] | None:
+        """Read together, since another thread may be renewing the film."""
+        rows = self._db.rows("SELECT content, model FROM analyses JOIN images ON id = image WHERE image = ?", image)
+        return (rows[0]["content"], rows[0]["model"]) if rows else None
+
+    def renew(self, image: int, model: str, content: bytes) -> None:
+        """Another model's analysis of the same film. Its score loses its decoy, and so no longer sets thresholds."""
+        self.save_analysis(image, content)
+        self.update(image, model=model)
+        self._db.execute("UPDATE scores SET decoy = NULL WHERE image = ?", image)
+
+    def not_of_model(self, model: str) -> list[int]:
+        """The films that another model analysed, the latest first."""
+        return self._db.column("SELECT id FROM images WHERE status = 'analysed' AND model != ? ORDER BY id DESC", model)
+
+    def without_decoy(self) -> list[int]:
+        return self._db.column("SELECT image FROM scores WHERE decoy IS NULL ORDER BY image DESC")
+
     def expect(self, uid: str, until: float) -> None:
         """Note that the node asked for `uid`, so that it is not taken for a new study when it comes."""
         self._db.execute("REPLACE INTO awaited VALUES (?, ?)", uid, until)

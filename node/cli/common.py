@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -18,12 +19,30 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object to a
 DeviceOption = Annotated[
     Literal["auto", "cuda", "cpu"], typer.Option(envvar="PRIORCHECK_DEVICE", help="What runs the networks.")
 ]
+ModelOption = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="A model's folder, or `shipped`, in place of the node's."),
+]
 
 
 def config_of(context: typer.Context) -> "Config":
     from node.config import load_config
 
     return load_config(context.obj)
+
+
+def config_if_any(context: typer.Context) -> "Config | None":
+    from node.config import DEFAULT_FILE, PREFIX
+
+    by_variables = any(name.startswith(f"{PREFIX}PACS") for name in os.environ)
+    return config_of(context) if context.obj or by_variables or DEFAULT_FILE.exists() else None
+
+
+def model_named(name: str | None, config: "Config | None") -> Path:
+    from models.manifest import SHIPPED
+    from node.records.choice import chosen_model
+
+    return chosen_model(config) if name is None else SHIPPED if name == "shipped" else Path(name)
 
 
 @contextmanager
@@ -36,10 +55,9 @@ def opened(context: typer.Context) -> Iterator[tuple["Config", "Store"]]:
 
 
 def shelf_of(config: "Config", store: "Store") -> "Shelf":
-    from models.manifest import Manifest
-    from node.records.shelf import Shelf
+    from node.records.opening import open_casebook
 
-    return Shelf(store, Manifest.load().version, config.issuer_of)
+    return open_casebook(config, store)[0].shelf
 
 
 def user() -> str:

@@ -5,33 +5,44 @@ from typing import Annotated
 
 import typer
 
-from node.cli import training
-from node.cli.common import AsJson, DeviceOption, note, opened
+from node.cli import choosing, training
+from node.cli.common import AsJson, DeviceOption, ModelOption, config_if_any, model_named
 from node.cli.output import emit, progress, say, table
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
 app.command()(training.data)
 app.add_typer(training.train, name="train")
-app.command()(training.export)
+for command in (training.export, choosing.calibrate, choosing.use):
+    app.command()(command)
 
 
 @app.command("list")
-def list_models(as_json: AsJson = False) -> None:
-    """List the networks."""
+def list_models(context: typer.Context, model: ModelOption = None, as_json: AsJson = False) -> None:
+    """List the networks in use, and how many stored films are still to be rebuilt for them."""
     from models.manifest import Manifest
+    from storage.store import Store, exists
 
-    networks = Manifest.load().networks
-    lines = [
-        {"name": name, "version": each.version, "size": each.size, "sha256": each.sha256}
-        for name, each in networks.items()
-    ]
+    config = config_if_any(context)
+    manifest, waiting = Manifest.load(model_named(model, config)), 0
+    if config and not model and exists(config.data_dir):
+        with Store(config.data_dir, config.key_path) as store:
+            waiting = len(store.images.not_of_model(manifest.version))
     if as_json:
-        for line in lines:
-            emit(line)
-    else:
-        table(
-            ["Network", "Version", "Input"], [(line["name"], line["version"], f"{line['size']} px") for line in lines]
+        for name, each in manifest.networks.items():
+            facts = each.model_dump(include={"size", "sha256", "training"})
+            emit({"name": name, "version": each.version, **facts, "model": str(manifest.folder), "to_rebuild": waiting})
+        return
+    rows = [
+        (
+            name,
+            each.version,
+            f"{each.size} px",
+            each.training and f"{each.training.films:,} films of {each.training.data}",
         )
+        for name, each in manifest.networks.items()
+    ]
+    table(["Network", "Version", "Input", "Trained on"], rows)
+    say(f"The model is in {manifest.folder}." + f" Stored films still to be rebuilt: {waiting:,}." * bool(waiting))
 
 
 @app.command()
@@ -42,20 +53,27 @@ def evaluate(
     out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the plots go.")] = Path(
         "priorcheck-evaluation"
     ),
+    model: Annotated[
+        Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="A model, if not the shipped one.")
+    ] = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Run the whole pipeline on a labelled set, and print each figure with its 95% interval, by view, sex and age."""
-    from models.calibration import Calibration
     from models.fitting.labelled import LabelledSet
-    from models.manifest import Manifest
+    from models.fitting.splits import with_splits
+    from models.manifest import SHIPPED
     from models.networks import Networks
     from node.checks.values import Context
     from node.quality.evaluate import Evaluation
     from node.quality.plots import plot
+    from node.records.choice import load_model
 
-    labelled, manifest = LabelledSet(films), Manifest.load()
-    networks, calibration = Networks(manifest, device), Calibration.load(manifest)
+    labelled, (manifest, calibration) = LabelledSet(films), load_model(model or SHIPPED)
+    if model:
+        # It may have learned from this set, under the splits that training gave it.
+        labelled.films = with_splits(labelled.films)
+    networks = Networks(manifest, device)
     out.mkdir(parents=True, exist_ok=True)
     for name in split or sorted({row.split for row in labelled.films} - {"train"}) or ["train"]:
         tally = Evaluation(networks, calibration, labelled, rounds, progress).run(name)
@@ -88,47 +106,3 @@ def evaluate(
         picture = out / f"{''.join(filter(str.isalnum, name)) or 'all'}.png"
         plot(tally, Context.alone(calibration).threshold, title, picture)
         say(f"Wrote {picture}", error=True)
-
-
-@app.command()
-def calibrate(
-    context: typer.Context,
-    reset: Annotated[bool, typer.Option("--reset", help="Go back to the shipped calibration.")] = False,
-    films: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", exists=True, file_okay=False, help="Fit everything on this labelled set instead."),
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", file_okay=False, help="With --films, where the calibration goes.")
-    ] = None,
-    device: DeviceOption = "auto",
-) -> None:
-    """Fit the identity check to this site's films and reviews, and keep the fit if it is better."""
-    if (films is None) != (out is None):
-        raise typer.BadParameter("--films and --out go together.")
-    if films and out:
-        from models.fitting.labelled import LabelledSet
-        from models.manifest import Manifest
-        from models.networks import Networks
-        from node.quality.fit import fit_calibration
-
-        out.mkdir(parents=True, exist_ok=True)
-        fit_calibration(Networks(Manifest.load(), device), LabelledSet(films), progress, say).save(out)
-        return say(f"Wrote the calibration to {out}.")
-
-    from node.quality.site import fit_site
-    from node.records.opening import SITE_CALIBRATION, open_casebook
-
-    with opened(context) as (config, store):
-        casebook, manifest = open_casebook(config, store)
-        fit = None if reset else fit_site(casebook)
-        if fit:
-            say(
-                f"Fitted on {fit.follow_ups:,} follow-ups and {fit.confirmed + fit.dismissed} reviews. "
-                f"Log loss on patients left out: {fit.loss_after:.4f}; at present: {fit.loss_before:.4f}."
-            )
-            if fit.loss_after >= fit.loss_before:
-                return say("That is no better, so the present calibration stays.")
-        store.facts.set(SITE_CALIBRATION + manifest.version, fit and fit.identity.model_dump())
-        note(store, "calibrated" if fit else "reset the calibration")
-    return say(f"The node will use the {'new' if fit else 'shipped'} calibration from its next start.")

@@ -1,11 +1,17 @@
 """The running node: every stage on one store."""
 
 import contextlib
+import logging
 import os
 import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Self
 
 from models.analyser import Analyser
+from models.errors import ModelError
+from models.manifest import Manifest
 from models.networks import Networks
 from node import __version__
 from node.dicom.decoder import Decoder
@@ -18,7 +24,9 @@ from node.pipeline.delivery import Courier
 from node.pipeline.intake import Intake
 from node.pipeline.priors import Priors
 from node.pipeline.reading import Reading
+from node.pipeline.rebuilding import Rebuilding
 from node.pipeline.worker import Bell, Worker
+from node.records.choice import chosen_model
 from node.records.opening import open_casebook
 from node.results.report import warm_up
 from node.settings import Config
@@ -31,6 +39,8 @@ from storage.store import Store
 
 DRAIN_SECONDS = 20
 EXPIRY_INTERVAL = 3600
+GAP_SECONDS, RETRY_SECONDS = 20, 60
+POLLS = {"composing": 0.05}
 
 
 class Node:
@@ -57,27 +67,14 @@ class Node:
         config, stack = self.config, self._stack
         self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
         stack.callback(claim(config.data_dir).release)
-        decoder = stack.enter_context(Decoder(config.limits.decode_seconds))
-        casebook, manifest = open_casebook(config, store)
-        self.casebook = casebook
-        networks = self._networks or Networks(manifest, config.device)
-        warm_up(manifest)
+        self._decoder = stack.enter_context(Decoder(config.limits.decode_seconds))
         upkeep.sweep_spool(store)
-        self.metrics, intake = Metrics(config, store), Intake(config, store, self.bell)
-        homes = dict.fromkeys(map(config.home_of, config.all_peers))
+        self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.bell)
+        self._since = time.time()
+        self._take_up(networks := self._load(chosen_model(config)))
         destinations = [*(name for name, peer in config.all_peers.items() if peer.reachable), *config.notify]
         self.workers = [
-            Worker(
-                "reading",
-                Reading(config, casebook, Analyser(networks, casebook.calibration.gate), decoder).step,
-                self.bell,
-            ),
-            *(
-                Worker(f"priors from {home}", Priors(config, casebook, intake, self.bell, home).step, self.bell)
-                for home in homes
-            ),
-            Worker("checking", Checking(config, casebook).step, self.bell),
-            Worker("composing", Composing(config, casebook.shelf, manifest).step, self.bell, poll=0.05),
+            *(Worker(name, partial(self._step, name), self.bell, POLLS.get(name, 0.25)) for name in self._stages),
             *(
                 Worker(
                     f"sending to {name}", Courier(config, store, self.bell, name, self.metrics.observe).step, self.bell
@@ -85,15 +82,13 @@ class Node:
                 for name in (() if config.silent else destinations)
             ),
             Worker("upkeep", self._keep_up, self.bell, poll=1, eager=False),
+            Worker("changing model", self._follow_choice, self.bell, poll=0.5, eager=False),
         ]
         if config.web:
             from node.web.server import serve_web
 
             stack.enter_context(serve_web(self, config.web))
-        about = {"pid": os.getpid(), "since": time.time(), "version": __version__, "model": manifest.version}
-        settings = config.model_dump(include={"silent", "max_age_days"})
-        store.facts.set(NODE, about | settings | {"provider": networks.provider, "fallback": networks.fallback})
-        self._listener = Listener(config, intake)
+        self._listener = Listener(config, self._intake)
         for worker in self.workers:
             worker.start()
         stack.callback(self._drain)
@@ -105,6 +100,53 @@ class Node:
             provider=networks.provider,
             fallback=networks.fallback,
         )
+
+    def _load(self, model: Path) -> Networks:
+        manifest = Manifest.load(model)
+        if self._networks and self._networks.manifest == manifest:
+            return self._networks
+        return Networks(manifest, self.config.device)
+
+    def _take_up(self, networks: Networks) -> None:
+        """Make every stage that depends on the model. A step that is under way ends with the one it began with."""
+        config, bell = self.config, self.bell
+        casebook, manifest = open_casebook(config, self.store, networks.manifest.folder, networks)
+        warm_up(manifest)
+        homes = dict.fromkeys(map(config.home_of, config.all_peers))
+        self._stages: dict[str, Callable[[], bool]] = {
+            "reading": Reading(config, casebook, Analyser(networks, casebook.calibration.gate), self._decoder).step,
+            **{f"priors from {home}": Priors(config, casebook, self._intake, bell, home).step for home in homes},
+            "checking": Checking(config, casebook).step,
+            "composing": Composing(config, casebook.shelf, manifest).step,
+            "rebuilding": Rebuilding(casebook).step,
+        }
+        self.casebook, self.manifest = casebook, manifest
+        self.store.facts.set(
+            NODE,
+            {"pid": os.getpid(), "since": self._since, "version": __version__}
+            | {"model": manifest.version, "model_folder": manifest.folder.name}
+            | config.model_dump(include={"silent", "max_age_days"})
+            | {"provider": networks.provider, "fallback": networks.fallback},
+        )
+
+    def _step(self, stage: str) -> bool:
+        return self._stages[stage]()
+
+    def _follow_choice(self) -> bool:
+        """The old model answers while the new one loads, and stays if it cannot."""
+        if (model := chosen_model(self.config)) == self.manifest.folder:
+            return False
+        try:
+            networks = self._load(model)
+            # Between studies if there is a gap, so that a result names the model that made it.
+            self.bell.wait_until(lambda: not self.store.studies.any_moving(), GAP_SECONDS)
+            self._take_up(networks)
+        except (ModelError, OSError) as error:
+            log("model refused", logging.ERROR, error=str(error))
+            self.bell.wait_until(lambda: chosen_model(self.config) != model, RETRY_SECONDS)
+            return False
+        log("model changed", model=self.manifest.version)
+        return True
 
     def _keep_up(self) -> bool:
         now = time.time()

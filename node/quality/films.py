@@ -19,11 +19,11 @@ _ids = itertools.count(1)
 
 
 def as_film(analyser: Analyser, row: Labelled, pixels: Pixels) -> Film | None:
-    """None if it is skipped. A set has an order and no dates, so each film is dated a week after the last."""
+    """None if it is skipped. A film without a day is dated a week after the one before it."""
     dataset = radiograph(
         pixels,
         row.patient or row.film,
-        FIRST_DAY + timedelta(weeks=row.order),
+        row.day or FIRST_DAY + timedelta(weeks=row.order),
         PatientSex=row.sex,
         PatientAge=None if row.age is None else f"{min(int(row.age), 999):03}Y",
         ViewPosition=row.view,

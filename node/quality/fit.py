@@ -4,19 +4,20 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from models.analyser import Analyser, straighten
 from models.boxes import candidates
-from models.calibration import Calibration, CopyCalibration, FindingCalibration, HeaderCalibration, Thresholds
+from models.calibration import Calibration, CopyCalibration, HeaderCalibration, Thresholds
 from models.copies import detail_agreement
 from models.errors import ModelError
 from models.fitting.alterations import altered_copy, other_exposure
 from models.fitting.findings import Judged, fit_finding, match_boxes
 from models.fitting.gate import GateExamples, fit_gate, gather
 from models.fitting.identity import Trials, fit_identity
-from models.fitting.labelled import Labelled, LabelledSet
+from models.fitting.labelled import FilmSet, Labelled
 from models.gate import Gate
 from models.manifest import Manifest
 from models.networks import Networks
@@ -48,7 +49,7 @@ class Sample:
 
 
 def fit_calibration(
-    networks: Networks, labelled: LabelledSet, progress: Progress, tell: Callable[[str], None]
+    networks: Networks, labelled: FilmSet, progress: Progress, tell: Callable[[str], None]
 ) -> Calibration:
     """The gate and the proof of a copy need no unseen patients and use `train`; all else uses `dev`."""
     gate = fit_gate(examples := gate_examples(networks, labelled, progress))
@@ -58,7 +59,7 @@ def fit_calibration(
     return fit_thresholds(sample, labelled, networks.manifest, gate, fit_copies(networks, labelled, progress))
 
 
-def gate_examples(networks: Networks, labelled: LabelledSet, progress: Progress) -> GateExamples:
+def gate_examples(networks: Networks, labelled: FilmSet, progress: Progress) -> GateExamples:
     frontal = [row for row in labelled.split("train")[::4] if row.film not in labelled.oddities]
     laterals = [labelled.pixels(row) for row in labelled.films if labelled.oddities.get(row.film) == "lateral"]
     if not laterals:
@@ -69,7 +70,7 @@ def gate_examples(networks: Networks, labelled: LabelledSet, progress: Progress)
 
 
 def read_sample(
-    analyser: Analyser, labelled: LabelledSet, rows: Sequence[Labelled], progress: Progress, alter: bool
+    analyser: Analyser, labelled: FilmSet, rows: Sequence[Labelled], progress: Progress, alter: bool
 ) -> Sample:
     sample, visits = Sample({}, {}), Counter(row.patient or row.film for row in rows)
     for row in progress(sorted(rows, key=lambda row: (row.patient, row.order)), "Analysing films"):
@@ -100,24 +101,36 @@ def identity_trials(sample: Sample, manifest: Manifest) -> tuple[Trials, Gallery
 
 
 def fit_thresholds(
-    sample: Sample, labelled: LabelledSet, manifest: Manifest, gate: Gate, copies: CopyCalibration
+    sample: Sample, labelled: FilmSet, manifest: Manifest, gate: Gate, copies: CopyCalibration
 ) -> Calibration:
     trials, gallery, cohort = identity_trials(sample, manifest)
-    findings = {label: _fit_class(label, sample.films, labelled, manifest) for label in CLASSES}
     thresholds = Thresholds(
         model=manifest.version,
         identity=fit_identity(trials),
         stranger=gallery.calibration,
         header=_fit_header(list(sample.films.values())),
         copies=copies,
-        findings={label: fitted for label, fitted in findings.items() if fitted},
-        labels=fit_labels(sample.films, manifest),
-        opacity_label=manifest.labels.index("opacity"),
+        **fit_findings(sample, labelled, manifest),
     )
     return Calibration(thresholds, gate, cohort)
 
 
-def fit_copies(networks: Networks, labelled: LabelledSet, progress: Progress) -> CopyCalibration:
+def fit_findings(sample: Sample, labelled: FilmSet, manifest: Manifest) -> dict[str, Any]:
+    """Those of the thresholds that belong to the findings network."""
+    findings = {
+        label: fit_finding(
+            *judge(label, sample.films, labelled, manifest), *_columns(label, manifest), label == "opacity"
+        )
+        for label in CLASSES
+    }
+    return {
+        "findings": {label: fitted for label, fitted in findings.items() if fitted},
+        "labels": fit_labels(sample.films, manifest),
+        "opacity_label": manifest.labels.index("opacity"),
+    }
+
+
+def fit_copies(networks: Networks, labelled: FilmSet, progress: Progress) -> CopyCalibration:
     """Between the follow-ups that agree most and the copies that agree least."""
     rows = [row for row in labelled.split("train") if row.film not in labelled.oddities]
     ordered = sorted((row for row in rows if row.patient), key=lambda row: (row.patient, row.order))
@@ -130,8 +143,20 @@ def fit_copies(networks: Networks, labelled: LabelledSet, progress: Progress) ->
         detail_agreement(*(Picture.of(labelled.pixels(each)).pixels for each in (row, follows[row])))
         for row in progress(list(follows), "Comparing follow-ups")
     ]
+    least_similarity, agreements = compare_copies(networks, labelled, rows[::40], progress)
+    # Public sets hold a few true copies, which would pass for the closest follow-ups.
+    closest = max(agreement for agreement in follow_ups if agreement < 0.95)
+    return CopyCalibration(
+        similarity=least_similarity, agreement=round((closest + float(np.quantile(agreements, 0.01))) / 2, 3)
+    )
+
+
+def compare_copies(
+    networks: Networks, labelled: FilmSet, rows: Sequence[Labelled], progress: Progress
+) -> tuple[float, list[float]]:
+    """The similarity that every altered copy reaches with room to spare, and how well each one's detail agrees."""
     similarities, agreements = [], []
-    for row in progress(rows[::40], "Comparing copies"):
+    for row in progress(list(rows), "Comparing copies"):
         pixels = labelled.pixels(row)
         original, copy = straighten(
             networks, [Picture.of(pixels), Picture.of(altered_copy(pixels, row.random("copy")))]
@@ -139,23 +164,23 @@ def fit_copies(networks: Networks, labelled: LabelledSet, progress: Progress) ->
         if min(original.person.upright, copy.person.upright) > 0.99:
             similarities.append(float(original.person.vector @ copy.person.vector))
             agreements.append(detail_agreement(copy.pixels, original.pixels))
-    # Public sets hold a few true copies, which would pass for the closest follow-ups.
-    closest = max(agreement for agreement in follow_ups if agreement < 0.95)
-    return CopyCalibration(
-        similarity=round(min(similarities) - 0.12, 3),
-        agreement=round((closest + float(np.quantile(agreements, 0.01))) / 2, 3),
-    )
+    if not similarities:
+        raise ModelError("the network sees no film as surely upright.\nTrain it for longer.")
+    return round(min(similarities) - 0.12, 3), agreements
 
 
 def has_label(row: Labelled, label: str) -> bool:
-    return any(name in row.labels.lower().split("|") for name in CLASSES[label])
+    return not row.label_names.isdisjoint(CLASSES[label])
 
 
-def _fit_class(
-    label: str, films: Mapping[Labelled, Film], labelled: LabelledSet, manifest: Manifest
-) -> FindingCalibration | None:
-    """Opacity is judged box by box against the radiologists'; the others by whether the film has the label."""
-    column, backing = manifest.box_classes.index(label), [manifest.labels.index(name) for name in CLASSES[label]]
+def judge(
+    label: str, films: Mapping[Labelled, Film], labelled: FilmSet, manifest: Manifest
+) -> tuple[list[Judged], int]:
+    """A class's boxes, and how many films were normal.
+
+    Opacity is judged box by box against the radiologists'; the others by whether the film has the label.
+    """
+    column, backing = _columns(label, manifest)
     judged, normals = [], 0
     for row, film in films.items():
         if not row.full_size or not is_adult(film) or not (row.rsna_class if label == "opacity" else row.labels):
@@ -167,7 +192,11 @@ def _fit_class(
             hits = [has_label(row, label)][: len(found)]
         judged += [Judged(odds, hit, row.film, normal) for (odds, _), hit in zip(found, hits, strict=False)]
         normals += normal
-    return fit_finding(judged, normals, column, backing, by_box=label == "opacity")
+    return judged, normals
+
+
+def _columns(label: str, manifest: Manifest) -> tuple[int, list[int]]:
+    return manifest.box_classes.index(label), [manifest.labels.index(name) for name in CLASSES[label]]
 
 
 def _fit_header(films: Sequence[Film]) -> HeaderCalibration:

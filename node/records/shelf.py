@@ -25,10 +25,14 @@ def result_of(image: Image) -> Result | None:
 
 
 class Shelf:
-    """Gives only films analysed by `model`: vectors of different versions are never compared."""
+    """Gives only `model`'s analyses, since vectors of different versions are never compared.
+
+    A film that another model analysed is passed through `renew`, or is not held at all if there is none.
+    """
 
     def __init__(self, store: Store, model: str, issuer_of: IssuerOf = as_written) -> None:
         self.store, self.model, self._issuer_of = store, model, issuer_of
+        self.renew: Callable[[int, bytes], Analysis] | None = None
 
     def header(self, image: Image) -> Header:
         if image.header is None:
@@ -41,13 +45,16 @@ class Shelf:
         return self.header(image) if image else None
 
     def holds(self, image: Image) -> bool:
-        return image.status == Status.ANALYSED and image.model == self.model
+        return image.status == Status.ANALYSED and (image.model == self.model or self.renew is not None)
 
     def film(self, image: Image | int) -> Film | None:
         found = self.store.images.get(image) if isinstance(image, int) else image
-        if not found or not self.holds(found) or not (content := self.store.images.analysis(found.id)):
+        if not found or not self.holds(found) or not (stored := self.store.images.analysis_and_model(found.id)):
             return None
-        return Film(found.id, self.header(found), Analysis.from_bytes(content))
+        content, model = stored
+        if model == self.model:
+            return Film(found.id, self.header(found), Analysis.from_bytes(content))
+        return Film(found.id, self.header(found), self.renew(found.id, content)) if self.renew else None
 
     def entry(self, image: Image) -> Entry:
         return Entry(

@@ -1,12 +1,14 @@
 """Open whatever holds the films, and give each patient a split."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from models.errors import ModelError
 from models.fitting import nih
-from models.fitting.labelled import FilmSet, Labelled, LabelledSet
+from models.fitting.labelled import FilmSet, Labelled, LabelledSet, UnreadableFilm, reading_threads
 from models.fitting.splits import held_out, with_splits
 from node.records.opening import open_casebook
 from node.settings import Config
@@ -36,6 +38,18 @@ def open_films(folder: Path | None, config: Callable[[], Config], progress: File
             data = DicomFolder(folder, stack, progress)
         data.films = with_splits(data.films)
         yield data
+
+
+def readable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
+    """A blank or damaged file, which any archive has, is found only when its pixels are read."""
+
+    def is_readable(film: Labelled) -> bool:
+        with contextlib.suppress(UnreadableFilm):
+            return bool(data.pixels(film).size)
+        return False
+
+    with ThreadPoolExecutor(reading_threads()) as pool:
+        return list(itertools.compress(films, pool.map(is_readable, films)))
 
 
 def unseen(data: FilmSet) -> tuple[Sequence[Labelled], Sequence[Labelled]]:

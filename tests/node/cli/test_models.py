@@ -110,7 +110,7 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
     assert "the new calibration" in site.cli("models", "calibrate")
     site.stop()
     assert site.start().node.casebook.calibration.thresholds.identity == fitted.identity
-    assert "the shipped calibration" in site.cli("models", "calibrate", "--reset")
+    assert "the model's own calibration" in site.cli("models", "calibrate", "--reset")
 
 
 def test_list_names_the_shipped_networks(manifest):

@@ -1,0 +1,91 @@
+"""Calibrate a new model on held-out patients, carrying over whatever belongs to a network that has not changed."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+import numpy as np
+
+from models.analyser import Analyser
+from models.calibration import Calibration, IdentityCalibration
+from models.errors import ModelError
+from models.fitting.identity import cross_validated, fit_identity
+from models.fitting.labelled import FilmSet
+from models.fitting.splits import some_patients
+from models.manifest import GATE, SHIPPED, Manifest
+from models.networks import Device, Networks
+from node.checks.values import DEFAULT_BUDGET
+from node.quality.films import Progress
+from node.quality.fit import Sample, compare_copies, fit_findings, identity_trials, read_sample
+from node.records.choice import load_model, with_calibration
+from node.training.sources import readable, unseen
+
+MOST_COPIES = 300
+Opener = Callable[[], AbstractContextManager[FilmSet]]
+
+
+def calibrate_model(manifest: Manifest, films: Opener, most: int, device: Device, progress: Progress) -> Manifest:
+    """The films are opened only if there is something to fit."""
+    if manifest.folder == SHIPPED:
+        raise ModelError(
+            "the shipped model is calibrated already.\nLeave the model out to fit it to this site's store."
+        )
+    base, calibration = load_model(manifest.base or SHIPPED)
+    identity, findings = (manifest.differs(base, name) for name in ("identity", "findings"))
+    if identity:
+        manifest = _with_gate_of(base, manifest)
+    calibration, figures = _updated(calibration, model=manifest.version), dict[str, float]()
+    if identity or findings:
+        with films() as data:
+            networks = Networks(manifest, device)
+            rows = [row for row in unseen(data)[0] if identity or (row.full_size and (row.labels or row.rsna_class))]
+            rows = readable(data, some_patients(rows, most))
+            sample = read_sample(Analyser(networks, calibration.gate), data, rows, progress, alter=identity)
+            figures["Films calibrated on"] = len(sample.films)
+            if findings:
+                calibration = _updated(calibration, **fit_findings(sample, data, manifest))
+            if identity:
+                calibration, found = _fit_identity(calibration, sample, manifest)
+                copied = list(sample.films)[:: max(len(sample.films) // MOST_COPIES, 3)]
+                least = compare_copies(networks, data, copied, progress)[0]
+                # Too low a limit costs only time, as pixels decide, and a few films may not show the worst copy.
+                copies = calibration.thresholds.copies
+                copies = copies.model_copy(update={"similarity": min(least, copies.similarity)})
+                calibration, figures = _updated(calibration, copies=copies), figures | found
+    return with_calibration(manifest.model_copy(update={"figures": manifest.figures | figures}), calibration)
+
+
+def _with_gate_of(base: Manifest, manifest: Manifest) -> Manifest:
+    """The gate and the header's limits were fitted on laterals and on sexes and ages that a site may not have.
+
+    So the network that they were fitted for stays, to say what a picture is. The new one says only whose it is.
+    """
+    name = GATE if GATE in base.networks else "identity"
+    gate = base.networks[name].model_copy(update={"title": f"priorcheck {GATE}", "file": f"{GATE}.onnx"})
+    (manifest.folder / gate.file).write_bytes(base.weights(name))
+    return manifest.model_copy(update={"networks": manifest.networks | {GATE: gate}})
+
+
+def _fit_identity(carried: Calibration, sample: Sample, manifest: Manifest) -> tuple[Calibration, dict[str, float]]:
+    before = carried.thresholds.identity
+    trials, gallery, cohort = identity_trials(sample, manifest)
+    trials = replace(trials, spreads=before.filler.scale)
+    fitted = fit_identity(trials)
+    # A few hundred follow-ups say little of one in a thousand, so no verdict comes on weaker evidence than before.
+    fitted = fitted.model_copy(update={"match_below": min(fitted.match_below, before.match_below)})
+    fitted = fitted.model_copy(update={"tail_start": max(fitted.tail_start, _start_for(before, fitted))})
+    alerted = cross_validated(trials, fitted.filler.method)(trials.evidence) >= fitted.threshold(DEFAULT_BUDGET)
+    figures = {
+        "Misfiles caught, cross-validated": float(np.mean(alerted[trials.natural & trials.misfiled])),
+        "False alerts, cross-validated": float(np.mean(alerted[trials.natural & ~trials.misfiled])),
+    }
+    return replace(_updated(carried, identity=fitted, stranger=gallery.calibration), cohort=cohort), figures
+
+
+def _start_for(before: IdentityCalibration, fitted: IdentityCalibration) -> float:
+    """Where the fitted tail would have to start to give the earlier threshold."""
+    return before.threshold(DEFAULT_BUDGET) - fitted.tail_scale * float(np.log(fitted.tail_share / DEFAULT_BUDGET))
+
+
+def _updated(calibration: Calibration, **thresholds: object) -> Calibration:
+    return replace(calibration, thresholds=calibration.thresholds.model_copy(update=thresholds))
