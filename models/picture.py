@@ -34,6 +34,11 @@ class Box(NamedTuple):
             outer.top + self.bottom * height,
         )
 
+    def inside(self, outer: "Box") -> "Box":
+        """The inverse of `within`."""
+        corner, size = outer[:2] * 2, (outer.right - outer.left, outer.bottom - outer.top) * 2
+        return Box(*((edge - start) / side for edge, start, side in zip(self, corner, size, strict=True)))
+
     def in_pixels(self, columns: int, rows: int) -> tuple[int, int, int, int]:
         return (
             round(self.left * columns),
@@ -74,6 +79,9 @@ class Pose:
         for _ in range(self.turns):
             box = Box(box.top, 1 - box.right, box.bottom, 1 - box.left)
         return box
+
+    def unplace(self, box: Box) -> Box:
+        return Pose(self.mirrored).place(Pose(turns=-self.turns % 4).place(box))
 
 
 UPRIGHT = Pose()

@@ -19,7 +19,7 @@ from models.manifest import Manifest
 from models.networks import CUDA_ADVICE, Networks
 from node.dicom import queries
 from node.dicom.archive import connect
-from node.dicom.dimse_archive import COMMIT, GET, MOVE, RESULT_CLASSES, DimseArchive
+from node.dicom.dimse_archive import COMMIT, COMPANION_CLASSES, GET, MOVE, RESULT_CLASSES, DimseArchive
 from node.dicom.tls import tls_context
 from node.errors import NodeError, PeerError
 from node.pipeline.announcing import new_message
@@ -122,7 +122,11 @@ def _results(config: Config, name: str) -> str:
         archive.require(RESULT_CLASSES[config.sr_class])
         if config.all_peers[name].commitment:
             archive.require(COMMIT)
-    return "it accepts Structured Reports"
+        if refused := [kind.name for kind in COMPANION_CLASSES if not archive.offers(kind)]:
+            raise Caution(
+                f"it accepts Structured Reports, but not {' or '.join(refused)}, so viewers get only the report."
+            )
+    return "it accepts Structured Reports, pictures and presentation states"
 
 
 def _priors(config: Config, name: str) -> str:

@@ -17,6 +17,10 @@ class PeerUnavailable(PeerError):
     """A peer cannot be reached or will not admit us, so asking it anything else is useless for now."""
 
 
+class NotAccepted(PeerError):
+    """A peer does not take this kind of object or request at all."""
+
+
 class Unreadable(NodeError):
     """A file is broken, or past a limit."""
 

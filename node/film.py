@@ -1,5 +1,6 @@
 """A film is one frontal chest image: what its header says, and what the networks saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from models.analysis import Analysis
+from models.picture import Box
 
 Sex = Literal["M", "F"]
 View = Literal["AP", "PA"]
@@ -34,6 +36,8 @@ class Header(BaseModel, frozen=True):
     columns: int = 0
     filing: dict[str, Any] = {}
     """The valid patient and study attributes, in DICOM's JSON model, for results to copy."""
+    display: dict[str, Any] = {}
+    """Its window, polarity and pixel shape, likewise."""
 
     @property
     def record(self) -> str | None:
@@ -65,3 +69,10 @@ class Film:
     id: int
     header: Header
     analysis: Analysis
+
+    def upright(self, stored: Sequence[float]) -> Box:
+        """Where a box in pixels of the stored image lies on the upright copy."""
+        size, crop = (self.header.columns, self.header.rows) * 2, self.analysis.crop
+        return self.analysis.pose.unplace(
+            Box(*(edge / side for edge, side in zip(stored, size, strict=True))).inside(crop)
+        )

@@ -260,6 +260,10 @@ class Config(Section):
     sr_class: Literal["comprehensive-3d", "comprehensive"] = Field(
         "comprehensive-3d", description="The SOP class of results, for a PACS that does not take the 3D one."
     )
+    picture: Literal["notable", "always", "never"] = Field(
+        "notable", description="When a picture goes with the report. `notable` is with an alert or a finding."
+    )
+    presentation_state: bool = Field(True, description="Whether boxes are also sent as a presentation state.")
     same_issuers: list[list[str]] = Field([], description="Groups of issuer names that mean one issuer.")
     link: Url | None = Field(
         None,

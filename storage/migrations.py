@@ -96,6 +96,7 @@ CREATE INDEX studies_priors ON studies (priors_due_at) WHERE priors_due_at IS NO
 CREATE TABLE results (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     uid TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL DEFAULT 'report',
     series TEXT NOT NULL,
     study TEXT NOT NULL REFERENCES studies ON DELETE CASCADE,
     patient TEXT NOT NULL,

@@ -10,6 +10,8 @@ from storage.database import Database
 class StoredResult:
     id: int
     uid: str
+    kind: str
+    """A report, or the picture or presentation that goes with one."""
     series: str
     study: str
     patient: str
@@ -21,7 +23,10 @@ class StoredResult:
 
 @dataclass(frozen=True)
 class Delivery:
-    """A result or a message on its way. `state` is waiting, stored (but not yet committed) or sent."""
+    """A result or a message on its way. `state` is waiting, stored (but not yet committed) or sent.
+
+    A picture that the destination does not take is closed as sent, with an `error` and no `sent_at`.
+    """
 
     id: int
     destination: str
@@ -56,6 +61,10 @@ class Results:
     def content(self, result: int) -> bytes | None:
         content: bytes | None = self._db.value("SELECT content FROM results WHERE id = ?", result)
         return content
+
+    def drop_pictures(self, study: str) -> None:
+        """Their pixels, that is, which would soon outweigh all else in the store."""
+        self._db.execute("UPDATE results SET content = x'' WHERE study = ? AND kind = 'picture'", study)
 
     def set_current(self, result: int, current: bool) -> None:
         self._db.update("results", "id", result, current=current)

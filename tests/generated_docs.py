@@ -11,7 +11,7 @@ from pydicom.uid import UID
 from node.cli import app
 from node.config import section_of
 from node.dicom import dimse_archive, listener, queries, reader, selection, wire
-from node.results import report
+from node.results import groups, report
 from node.settings import Config
 from tests.support.needs import ROOT
 
@@ -75,12 +75,15 @@ def conformance():
         listener.OUT_OF_RESOURCES: "Not kept: a full disk, too large an object, or a failing store",
         listener.CANNOT_UNDERSTAND: "The request had no data set",
     }
-    codes = [*report.FINDING_TYPES.values(), *report.ZONES.values(), *report.SIDES.values(), report.IMAGING_PROCEDURE]
+    codes = [
+        each for kind in (groups.FINDING_TYPES, groups.ZONES, groups.SIDES, groups.CHANGES) for each in kind.values()
+    ]
+    codes = [each for each in (*codes, report.IMAGING_PROCEDURE) if each.scheme_designator != groups.SCHEME]
     identity = [
         ["Implementation Class UID", wire.IMPLEMENTATION_UID],
         ["Implementation Version Name", wire.IMPLEMENTATION_NAME],
         ["Maximum PDU received", f"{wire.PDU_SIZE} bytes"],
-        ["Private coding scheme", report.SCHEME],
+        ["Private coding scheme", groups.SCHEME],
         ["Rejection note titles (DCM)", ", ".join(sorted(reader.REJECTION_TITLES))],
         ["Study-level query keys", ", ".join(queries.PATIENT_KEYS + queries.STUDY_KEYS)],
     ]

@@ -19,6 +19,8 @@ from node.film import Film
 
 SAME_PLACE = 0.3
 """The share of the smaller box that two must have in common."""
+NEAR, ONE_SIDE = 0.04, 0.22
+"""As shares of the picture: how far a registration may be out, and how far apart two things on one side may lie."""
 IN_VIEW = 0.8
 """The share of a box that the other film must show."""
 TRACE = float(log_odds(np.array(0.2)))
@@ -77,7 +79,9 @@ def _change(
         alike = sizes_compare and gap < WOBBLE / 2 and _growth([region], same) == "stable"
         return "stable" if alike else None
     # What one film calls an opacity, the next may call a mass or an effusion.
-    traced = any(each.finding or (each in same and each.odds > TRACE) for each in there)
+    traced = any(each.finding for each in there) or any(
+        each.label == region.label and each.odds > TRACE for each in _at(region, other, NEAR)
+    )
     return "new" if in_view and not traced else None
 
 
@@ -106,10 +110,19 @@ def _growth(now: Sequence[Region], before: Sequence[Region]) -> Change:
     return "larger" if ratio > GROWTH else "smaller" if ratio < 1 / GROWTH else "stable"
 
 
-def _at(region: Region, others: Sequence[Region]) -> list[Region]:
+def _at(region: Region, others: Sequence[Region], margin: float = 0) -> list[Region]:
     """Those in the same place, the nearest first."""
-    shares = covered(_boxes([region]), _boxes(others))[0]
-    return [others[index] for index in np.argsort(-shares) if shares[index] >= SAME_PLACE]
+    wider = margin * np.array([-1, -1, 1, 1])
+    shares = covered(_boxes([region]) + wider, _boxes(others) + wider)[0]
+    # Fluid lies anywhere from the diaphragm up, and each side has one pleural space.
+    fluid = [
+        region.label == each.label == "effusion" and abs(_middle(region) - _middle(each)) < ONE_SIDE for each in others
+    ]
+    return [others[index] for index in np.argsort(-shares) if shares[index] >= SAME_PLACE or fluid[index]]
+
+
+def _middle(region: Region) -> float:
+    return (region.box.left + region.box.right) / 2
 
 
 def _in_view(box: Box, registration: Registration) -> bool:

@@ -6,7 +6,7 @@ from models.picture import Pose
 from node.checks.duplicate import find_copies
 from node.checks.findings import check_findings, film_probabilities
 from node.checks.header import check_person, check_view, is_child
-from node.checks.history import comparable, follow_findings, measure_heart, named
+from node.checks.history import as_baseline, comparable, follow_findings, measure_heart
 from node.checks.identity import check_identity, fits_rival_better, likely_owner, reference_to
 from node.checks.orientation import check_orientation
 from node.checks.values import Alert, AlertKind, Context, Identity, Result, Verdict
@@ -25,7 +25,7 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
         identity=identity,
         findings=interval.findings if interval else () if child else check_findings(film, calibration),
         resolved=interval.resolved if interval else (),
-        baseline=named(history[0]) if history else None,
+        baseline=as_baseline(history[0], context) if history else None,
         probabilities={} if child else film_probabilities(film, calibration),
         heart=None if child else measure_heart(film, history),
         notes=_notes(film.analysis.pose, child, context.priors_missing and bool(priors)),

@@ -49,8 +49,11 @@ def regions(film: Film, calibration: Calibration) -> list[Region]:
 
 
 def film_probabilities(film: Film, calibration: Calibration) -> dict[str, float]:
+    """Never under 1%: the labels that they were fitted on are not that sure."""
     labels = film.analysis.detections.labels
-    return {name: round(fitted.probability(labels), 3) for name, fitted in calibration.thresholds.labels.items()}
+    return {
+        name: max(round(fitted.probability(labels), 2), 0.01) for name, fitted in calibration.thresholds.labels.items()
+    }
 
 
 def _finding(film: Film, label: str, chance: float, box: Box) -> Finding:

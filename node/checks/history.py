@@ -8,7 +8,7 @@ from node.checks.change import Interval, check_change
 from node.checks.findings import check_findings
 from node.checks.header import view_of
 from node.checks.identity import check_identity
-from node.checks.values import Context, Earlier, Heart, Ratio, Verdict
+from node.checks.values import Baseline, Context, Earlier, Heart, Ratio, Verdict
 from node.film import Film
 
 RATIO_NOISE = 0.07
@@ -56,7 +56,7 @@ def measure_heart(film: Film, history: Sequence[Film]) -> Heart | None:
     if (ratio := _ratio(film)) is None:
         return None
     earlier = [
-        Ratio(**dict(named(prior)), ratio=measured)
+        Ratio(**dict(_named(prior)), ratio=measured)
         for prior in sorted(history, key=lambda prior: _days_apart(film, prior))
         if (measured := _ratio(prior)) is not None
     ]
@@ -70,7 +70,11 @@ def measure_heart(film: Film, history: Sequence[Film]) -> Heart | None:
     )
 
 
-def named(prior: Film) -> Earlier:
+def as_baseline(prior: Film, context: Context) -> Baseline:
+    return Baseline(**dict(_named(prior)), film=prior.id, findings=check_findings(prior, context.calibration))
+
+
+def _named(prior: Film) -> Earlier:
     header = prior.header
     return Earlier(sop_instance_uid=header.sop_instance_uid, date=header.acquired and header.acquired.date())
 

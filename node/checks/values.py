@@ -73,6 +73,13 @@ class Ratio(Earlier, frozen=True):
     ratio: float
 
 
+class Baseline(Earlier, frozen=True):
+    """The prior against which change was judged, and its own findings."""
+
+    film: int
+    findings: tuple[Finding, ...]
+
+
 class Heart(BaseModel, frozen=True):
     """The cardiothoracic ratio, and how it stands to the latest of the `earlier` ones, which come newest first."""
 
@@ -93,8 +100,7 @@ class Result(BaseModel, frozen=True):
     findings: tuple[Finding, ...] = ()
     resolved: tuple[Finding, ...] = ()
     """The baseline's findings that are no longer detected, with their boxes on the baseline."""
-    baseline: Earlier | None = None
-    """The prior against which change was judged."""
+    baseline: Baseline | None = None
     probabilities: dict[str, float] = {}
     """That the film as a whole shows each of these."""
     heart: Heart | None = None

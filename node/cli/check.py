@@ -1,6 +1,5 @@
 """priorcheck check"""
 
-import itertools
 from pathlib import Path
 from typing import Annotated
 
@@ -40,12 +39,10 @@ def check(
             line, checked = checker.check(read, priors)
             show_image(line, as_json)
             if out and checked:
-                from node.dicom.writer import encode
-                from node.results.report import build_report
+                from node.results.files import write_results
 
-                names = (f"{read.path.stem}{f'-{count}' if count > 1 else ''}.sr.dcm" for count in itertools.count(1))
-                target = next(out / name for name in names if not (out / name).exists())
-                target.write_bytes(encode(build_report([checked], checker.manifest)))
-                say(f"Wrote {target}", error=True)
+                assert isinstance(read.film, Film)
+                for target in write_results(out, read.path.stem, read.film, checked, priors, checker.manifest):
+                    say(f"Wrote {target}", error=True)
     if not as_json:
         say(f"{NOT_ASSESSED}.")

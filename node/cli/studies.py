@@ -76,7 +76,9 @@ def show(
                 say("\nResults. Move these with the study if it is filed under another patient:")
                 for result in about["results"]:
                     sent = [f"{each['destination']}: {each['error'] or each['state']}" for each in result["deliveries"]]
-                    title = result["series_description"] + ("" if result["current"] else " [superseded]")
+                    title = f"{result['kind']}: {result['series_description']}" + " [superseded]" * (
+                        not result["current"]
+                    )
                     uids_line = f"series {result['series_instance_uid']}\n    instance {result['sop_instance_uid']}"
                     say(f"  {title} ({'; '.join(sent) or 'not sent'})\n    {uids_line}")
 
@@ -108,6 +110,7 @@ def _unknown(study: str) -> Any:
 def _line(store: "Store", study: "Study") -> dict[str, Any]:
     results = [
         {
+            "kind": result.kind,
             "sop_instance_uid": result.uid,
             "series_instance_uid": result.series,
             "series_description": result.description,
@@ -115,7 +118,7 @@ def _line(store: "Store", study: "Study") -> dict[str, Any]:
             "deliveries": [
                 {
                     "destination": each.destination,
-                    "state": each.state,
+                    "state": "not taken" if each.state == "sent" and each.error else each.state,
                     "sent": moment(each.sent_at),
                     "error": each.error,
                 }
@@ -139,7 +142,6 @@ def _line(store: "Store", study: "Study") -> dict[str, Any]:
 
 
 def _outcome(line: dict[str, Any]) -> str:
-    current = [
-        result["series_description"].removeprefix("Automated QA: ") for result in line["results"] if result["current"]
-    ]
+    reports = [result for result in line["results"] if result["current"] and result["kind"] == "report"]
+    current = [result["series_description"].split(": ", 1)[-1] for result in reports]
     return "; ".join(filter(None, [*current, line["reason"]]))

@@ -15,7 +15,7 @@ from node.dicom.listener import SUCCESS, store_status
 from node.dicom.selection import FILM_CLASSES
 from node.dicom.tls import tls_context
 from node.dicom.values import dataset_of
-from node.errors import PeerError, PeerUnavailable
+from node.errors import NotAccepted, PeerError, PeerUnavailable
 from node.settings import PACS, Config
 
 FIND = sop_class.StudyRootQueryRetrieveInformationModelFind
@@ -23,7 +23,8 @@ GET = sop_class.StudyRootQueryRetrieveInformationModelGet
 MOVE = sop_class.StudyRootQueryRetrieveInformationModelMove
 COMMIT = sop_class.StorageCommitmentPushModel
 RESULT_CLASSES = {"comprehensive-3d": uid.Comprehensive3DSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
-SERVICES = [sop_class.Verification, FIND, GET, MOVE, COMMIT, *RESULT_CLASSES.values()]
+COMPANION_CLASSES = uid.SecondaryCaptureImageStorage, uid.GrayscaleSoftcopyPresentationStateStorage
+SERVICES = [sop_class.Verification, FIND, GET, MOVE, COMMIT, *RESULT_CLASSES.values(), *COMPANION_CLASSES]
 PLAIN: list[str] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 COMPRESSED = [
     *(uid.JPEGLosslessSV1, uid.JPEGLossless, uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.HTJ2KLossless),
@@ -178,7 +179,7 @@ class DimseArchive:
             self._association = self._associate(contexts, pulling)
         if needed and not any(each.abstract_syntax == needed for each in self._association.accepted_contexts):
             hint = ', or set sr_class = "comprehensive"' if needed == uid.Comprehensive3DSRStorage else ""
-            raise PeerError(f"{self._who} does not accept {uid.UID(needed).name}.\nAllow it for our AE title{hint}.")
+            raise NotAccepted(f"{self._who} does not accept {uid.UID(needed).name}.\nAllow it for our AE title{hint}.")
         return self._association
 
     def _associate(self, contexts: list[Any], provided: Sequence[str]) -> Association:

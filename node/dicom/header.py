@@ -9,6 +9,7 @@ from pydicom.datadict import dictionary_VR
 from pydicom.uid import SecondaryCaptureImageStorage, generate_uid
 from pydicom.valuerep import validate_value
 
+from node.dicom.display import read_display
 from node.dicom.values import items, parse_date, parse_time, text, whole
 from node.film import Header, Sex, View
 
@@ -44,6 +45,7 @@ def read_header(dataset: Dataset) -> Header:
         rows=whole(dataset, "Rows") or 0,
         columns=whole(dataset, "Columns") or 0,
         filing=read_filing(dataset),
+        display=read_display(dataset),
     )
 
 

@@ -11,6 +11,7 @@ from pydicom.pixels import apply_color_lut, apply_windowing, pixel_array
 
 from models.picture import Floats
 from node.dicom import codecs
+from node.dicom.display import is_inverted, lut_entries
 from node.dicom.values import dataset_of, items, text, value, whole
 from node.errors import Skipped, Unreadable
 
@@ -35,11 +36,7 @@ def read_greys(dataset: Dataset) -> Floats:
     if not sample.size:
         raise Skipped("the image is blank")
     greys = _voi(dataset, _modality(dataset, levels), sample).astype(np.float32)
-    # MONOCHROME1 and INVERSE say the same thing, so together they invert once.
-    if (
-        text(dataset, "PhotometricInterpretation") == "MONOCHROME1"
-        or text(dataset, "PresentationLUTShape") == "INVERSE"
-    ):
+    if is_inverted(dataset):
         greys = -greys
     greys[padding] = greys[sample].min()
     return np.asarray(greys.take(indices))
@@ -121,9 +118,5 @@ def _window(dataset: Dataset) -> Dataset:
 
 def _look_up(dataset: Dataset, lut: Dataset, levels: NDArray[Any]) -> Floats:
     # pydicom's own overflows on long tables of 8-bit entries, and refuses 10- and 12-bit modality tables.
-    entries, first, _ = lut.LUTDescriptor
-    table = lut.LUTData
-    if isinstance(table, bytes):
-        order = "<" if dataset.file_meta.TransferSyntaxUID.is_little_endian else ">"
-        table = np.frombuffer(table, f"{order}u2" if len(table) >= 2 * (entries or 65536) else "u1")
-    return np.asarray(np.take(table, np.rint(levels).astype(int) - first, mode="clip"), float)
+    _, first, _ = lut.LUTDescriptor
+    return np.asarray(np.take(lut_entries(dataset, lut), np.rint(levels).astype(int) - first, mode="clip"), float)

@@ -13,6 +13,7 @@ from node.pipeline.reading import verdict_on
 from node.pipeline.worker import attempt
 from node.records.shelf import Shelf
 from node.results.checked import Checked, outcome_of
+from node.results.companions import KINDS, companions
 from node.results.report import Predecessor, build_report
 from node.settings import Config
 from storage.images import Image, Origin
@@ -38,8 +39,17 @@ class Composing:
                 patients.setdefault(film.header.patient_id, []).append((image, film))
         earlier = self._store.results.of_study(study.uid)
         left = self._left(earlier)
+        withholding = {
+            patient: withheld(self._config, own[0][1].header, study.first_at) for patient, own in patients.items()
+        }
+        routes = {
+            patient: []
+            if withholding[patient]
+            else sorted({name for image, _ in own for name in json.loads(image.route or "[]")})
+            for patient, own in patients.items()
+        }
         drafts = {
-            patient: self._draft([film for _, film in own], left, patients)
+            patient: self._draft(own, left, patients, bool(routes[patient]))
             for patient, own in patients.items()
             if not any(
                 old.current and (old.patient, old.outcome) == (patient, outcome_of([film for _, film in own]))
@@ -57,32 +67,39 @@ class Composing:
                     self._store.results.drop_unoffered(old.id)
                     self._store.results.set_current(old.id, False)
             for patient, own in patients.items():
-                held_back = withheld(self._config, own[0][1].header, study.first_at)
-                if draft := drafts.get(patient):
-                    route = {name for image, _ in own for name in json.loads(image.route or "[]")}
-                    self._keep(
-                        patient, draft, outcome_of([film for _, film in own]), () if held_back else sorted(route)
-                    )
-                reason = reason or held_back
+                for draft in drafts.get(patient, ()):
+                    self._keep(patient, draft, outcome_of([film for _, film in own]), routes[patient])
+                reason = reason or withholding[patient]
             self._store.studies.move(
                 study, State.SENDING if patients else state, reason=reason, composed=study.revision
             )
             finish(self._store, study.uid)
 
-    def _draft(self, films: Sequence[Checked], left: Sequence[StoredResult], patients: Collection[str]) -> Dataset:
+    def _draft(
+        self, own: Sequence[tuple[Image, Checked]], left: Sequence[StoredResult], patients: Collection[str], sent: bool
+    ) -> list[Dataset]:
+        """The report, and what goes with one that is to be sent."""
+        config, films = self._config, [film for _, film in own]
         # After a re-filing, the result to supersede is the one that was filed under the former patient.
         line = [old for old in left if old.patient == films[0].header.patient_id or old.patient not in patients]
         predecessor = Predecessor(line[-1].uid, line[-1].series, len(line)) if line else None
-        return build_report(films, self._manifest, predecessor, self._config.sr_class == "comprehensive-3d")
+        report = build_report(films, self._manifest, predecessor, config.sr_class == "comprehensive-3d")
+        shown = [(image.id, film) for image, film in own if sent]
+        return [report, *companions(report, shown, self._shelf.film, config.picture, config.presentation_state)]
 
     def _left(self, results: Sequence[StoredResult]) -> list[StoredResult]:
-        """Those that may have reached a PACS."""
-        return [old for old in results if any(each.offered for each in self._store.outbox.of_result(old.id))]
+        """The reports that may have reached a PACS."""
+        return [
+            old
+            for old in results
+            if old.kind == "report" and any(each.offered for each in self._store.outbox.of_result(old.id))
+        ]
 
     def _keep(self, patient: str, report: Dataset, outcome: str, route: Sequence[str]) -> None:
         now = time.time()
         result = self._store.results.add(
             uid=str(report.SOPInstanceUID),
+            kind=KINDS[report.Modality],
             series=str(report.SeriesInstanceUID),
             study=str(report.StudyInstanceUID),
             patient=patient,
@@ -100,3 +117,4 @@ def finish(store: Store, uid: str) -> None:
     study = store.studies.get(uid)
     if study and study.state == State.SENDING and study.composed == study.revision and not store.outbox.owes(uid):
         store.studies.move(study, State.DONE, reason=study.reason)
+        store.results.drop_pictures(uid)

@@ -13,7 +13,7 @@ from pydicom.uid import generate_uid
 
 from node.dicom.archive import Archive, connect
 from node.dicom.dimse_archive import DimseArchive
-from node.errors import PeerError, PeerUnavailable
+from node.errors import NotAccepted, PeerError, PeerUnavailable
 from node.logs import fault, log
 from node.pipeline.commitment import follow_report
 from node.pipeline.composing import finish
@@ -85,7 +85,13 @@ class Courier:
             archive.report_commitment(Dataset.from_json(json.loads(delivery.message)))
         elif delivery.result and (content := self._store.results.content(delivery.result)):
             report = dcmread(BytesIO(content))
-            archive.store(report, offer=lambda: self._store.outbox.offer(delivery.id))
+            try:
+                archive.store(report, offer=lambda: self._store.outbox.offer(delivery.id))
+            except NotAccepted as error:
+                # The report says all that its companions do, so a PACS that takes no such objects holds nothing up.
+                if report.Modality == "SR":
+                    raise
+                return self._sent(delivery, refusal=str(error))
             if self._peer and self._peer.commitment and isinstance(archive, DimseArchive):
                 return self._ask_commitment(archive, delivery, report)
         return self._sent(delivery)
@@ -100,14 +106,13 @@ class Courier:
         # Some answer on this association, and only while it is open.
         self._bell.wait_until(lambda: not outbox.with_receipt(self._name, receipt), REPORT_SECONDS)
 
-    def _sent(self, delivery: Delivery) -> None:
+    def _sent(self, delivery: Delivery, refusal: str | None = None) -> None:
         now = time.time()
         with self._store.transaction():
-            self._store.outbox.update(delivery.id, state="sent", error=None, sent_at=now)
+            self._store.outbox.update(delivery.id, state="sent", error=refusal, sent_at=None if refusal else now)
             if delivery.result and (result := self._store.results.get(delivery.result)):
                 finish(self._store, result.study)
-                if (study := self._store.studies.get(result.study)) and len(
-                    self._store.results.of_study(study.uid)
-                ) == 1:
+                reports = [each for each in self._store.results.of_study(result.study) if each.kind == "report"]
+                if reports == [result] and (study := self._store.studies.get(result.study)):
                     self._observe(now - study.last_at)
-        log("delivered", destination=self._name, delivery=delivery.id)
+        log("not taken" if refusal else "delivered", destination=self._name, delivery=delivery.id)

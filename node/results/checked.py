@@ -32,7 +32,11 @@ def outcome_of(films: Sequence[Checked]) -> str:
                 film.header.issuer,
                 film.result.identity.verdict,
                 sorted(alert.kind for alert in film.result.alerts),
-                sorted(f"{finding.label} {finding.side} {finding.zone}" for finding in film.result.findings),
+                sorted(
+                    f"{finding.label} {finding.side} {finding.zone} {finding.change}"
+                    for finding in film.result.findings
+                ),
+                sorted(f"{finding.label} {finding.side} {finding.zone}" for finding in film.result.resolved),
             ]
             for film in films
         )

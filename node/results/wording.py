@@ -1,14 +1,16 @@
 """What a result says, in words that a patient may see in a portal: no diagnosis, and no accusation."""
 
+from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 
-from node.checks.values import AlertKind, Finding, Identity, Result, Verdict
+from node.checks.values import AlertKind, Finding, Heart, Identity, Result, Verdict
 from node.dicom.selection import SERIES_PREFIX
 
 NOT_ASSESSED = "Not assessed: pneumothorax, small nodules, tubes and lines"
 INTENDED_USE = (
     "An unverified quality-assurance aid, not a diagnosis. A film with nothing marked is not thereby normal. "
-    "Only opacity, effusion and mass are looked for, and many are missed."
+    "Only opacity, effusion and mass are marked, and many are missed."
 )
 VERDICTS = {
     Verdict.MATCH: "Match",
@@ -46,4 +48,30 @@ def identity_line(identity: Identity) -> str:
 
 
 def finding_line(finding: Finding) -> str:
-    return f"{finding.label.capitalize()}, {finding.side + ' ' if finding.side else ''}{finding.zone} zone"
+    place = f"{finding.label.capitalize()}, {finding.side + ' ' if finding.side else ''}{finding.zone} zone"
+    return f"{place}, {finding.change}" if finding.change else place
+
+
+def resolved_line(finding: Finding) -> str:
+    return f"No longer detected: {finding_line(finding).lower()}"
+
+
+def comparison_line(result: Result) -> str:
+    """It never says "no change": much that can change is not looked for."""
+    assert result.baseline is not None
+    counts = Counter[str](each.change or "not comparable" for each in result.findings)
+    counts["no longer detected"] = len(result.resolved)
+    changes = ", ".join(f"{count} {change}" for change, count in counts.items() if count)
+    return f"Since the film {dated(result.baseline.date)}: {changes or 'nothing marked on this film'}"
+
+
+def heart_line(heart: Heart) -> str:
+    words = f"Cardiothoracic ratio {heart.ratio:.2f}"
+    if not heart.trend:
+        return words
+    before = heart.earlier[0]
+    return f"{words}, {heart.trend} ({before.ratio:.2f} on the film {dated(before.date)})"
+
+
+def dated(day: date | None) -> str:
+    return f"of {day:%Y-%m-%d}" if day else "without a date"

@@ -11,7 +11,7 @@ from node.film import Film
 from node.results.checked import Checked
 from node.results.report import Predecessor, build_report
 from tests.support import needs
-from tests.support.films import ANN, BETH, ONE_BOX, chest, film, save
+from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, ONE_BOX, THEN_OPACITY, chest, film, save
 
 # PixelMed applies TID 1410 to every group of a report that has exactly one image region.
 KNOWN_FALSE_ERROR = re.compile(r"Template 1410 .*Row (5|7)\]")
@@ -55,6 +55,8 @@ def report_on(manifest, context, subject, *priors, **options):
         (ANN[0], [], 0, "no_prior"),
         (ANN[2], ANN[:2], 0, "match"),
         (BETH[0], ANN[:1], 0, "mismatch"),
+        (EFFUSIONS[1], EFFUSIONS[:1], 2, "match"),
+        (CLEAR, [THEN_OPACITY], 0, "match"),
         (ONE_BOX, [], 1, "no_prior"),
     ],
 )

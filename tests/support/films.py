@@ -68,3 +68,8 @@ def save(dataset, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encode(dataset))
     return path
+
+
+# One woman's PA films, without and with an opacity; and another's, whose right effusion grows.
+CLEAR, THEN_OPACITY = "00010924_000", "00010924_003"
+EFFUSIONS = [f"00000231_{number:03}" for number in (5, 7, 8)]

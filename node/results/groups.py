@@ -1,0 +1,205 @@
+"""The measurement groups that a report holds for one film."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import highdicom as hd
+import numpy as np
+from pydicom.sr.coding import Code
+from pydicom.uid import generate_uid
+
+from models.manifest import Manifest
+from node.checks.values import Finding, Result
+from node.dicom.selection import FILM_CLASSES
+from node.film import Header
+from node.results import wording
+from node.results.checked import Checked
+
+SCHEME = "99PRIORCHECK"
+PERCENT, COUNT = Code("%", "UCUM", "%"), Code("1", "UCUM", "no units")
+COMMENT = Code("121106", "DCM", "Comment")
+FINDING_TYPES = {
+    "opacity": Code("112001", "DCM", "Opacity"),
+    "effusion": Code("60046008", "SCT", "Pleural effusion"),
+    "mass": Code("4147007", "SCT", "Mass"),
+}
+ZONES = {
+    "upper": Code("281392002", "SCT", "Upper zone of lung"),
+    "middle": Code("281393007", "SCT", "Middle zone of lung"),
+    "lower": Code("281394001", "SCT", "Lower zone of lung"),
+}
+SIDES = {"right": Code("24028007", "SCT", "Right"), "left": Code("7771000", "SCT", "Left")}
+CHANGE = Code("change", SCHEME, "Change since the prior")
+CHANGES = {
+    "new": Code("new", SCHEME, "New"),
+    "larger": Code("15454001", "SCT", "Increase in size"),
+    "stable": Code("260388006", "SCT", "No change"),
+    "smaller": Code("19776001", "SCT", "Decrease in size"),
+    "resolved": Code("resolved", SCHEME, "No longer detected"),
+}
+# highdicom looks each image's class up in the standard, where a maker's private one is not to be found.
+STAND_IN_CLASS = FILM_CLASSES[0]
+
+
+def groups_of(film: Checked, manifest: Manifest) -> list[Any]:
+    identity, findings = (
+        hd.sr.AlgorithmIdentification(network.title, network.version)
+        for network in (manifest.networks["identity"], manifest.networks["findings"])
+    )
+    result = film.result
+    requests = [wording.REQUESTS[alert.kind].capitalize() for alert in result.alerts]
+    measured = (
+        (_code("similarity", "Similarity to priors"), round(100 * result.identity.similarity, 1), PERCENT)
+        if result.identity.similarity is not None
+        else (_code("priors", "Priors compared"), 0, COUNT)
+    )
+    verdict = _label(
+        film,
+        "Identity check",
+        ". ".join([wording.identity_line(result.identity), *requests]),
+        [measured],
+        height=0,
+        algorithm=identity,
+        codes=[
+            (
+                _code("identity", "Identity check"),
+                _code(result.identity.verdict, wording.VERDICTS[result.identity.verdict]),
+            ),
+            *(
+                (_code("alert", "Alert"), _code(alert.kind, request))
+                for alert, request in zip(result.alerts, requests, strict=True)
+            ),
+        ],
+        remarks=[
+            *filter(None, [result.identity.reason]),
+            *(alert.reason for alert in result.alerts),
+            *(_prior_line(prior, result) for prior in film.named_priors),
+        ],
+        priors=film.named_priors,
+    )
+    scope = _label(
+        film,
+        "Scope",
+        wording.NOT_ASSESSED,
+        [(_code("regions", "Regions marked"), len(result.findings), COUNT)],
+        height=0.82,
+        algorithm=findings,
+        remarks=[*result.notes, wording.INTENDED_USE],
+    )
+    regions = (_region(finding, film.header, findings) for finding in result.findings)
+    return [verdict, *regions, *_comparison(film, findings), *_whole_film(film, findings), scope]
+
+
+def _comparison(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
+    """What is no longer detected has no place on this film, so it stands in words, under its own tracking UID."""
+    result = film.result
+    if result.baseline and (result.findings or result.resolved):
+        prior = [each for each in film.named_priors if each.sop_instance_uid == result.baseline.sop_instance_uid]
+        changes = sum(each.change not in (None, "stable") for each in result.findings) + len(result.resolved)
+        counted = _code("changes", "Changes"), changes, COUNT
+        yield _label(film, "Interval change", wording.comparison_line(result), [counted], 0.1, algorithm, priors=prior)
+    for place, finding in enumerate(result.resolved):
+        yield _label(
+            film,
+            finding.label.capitalize(),
+            wording.resolved_line(finding),
+            [(_code("p-before", "Probability on the prior"), round(100 * finding.probability), PERCENT)],
+            min(0.2 + 0.08 * place, 0.5),
+            algorithm,
+            codes=[(CHANGE, CHANGES["resolved"])],
+            tracking_uid=finding.tracking_uid,
+        )
+
+
+def _whole_film(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
+    heart, chances = film.result.heart, film.result.probabilities
+    if heart:
+        yield _label(
+            film,
+            "Heart",
+            f"Heart: {heart.trend} since the film {wording.dated(heart.earlier[0].date)}" if heart.trend else "Heart",
+            [(_code("ctr", "Cardiothoracic ratio"), round(100 * heart.ratio), PERCENT)],
+            0.55,
+            algorithm,
+            remarks=[
+                f"Cardiothoracic ratio {each.ratio:.0%} on the film {wording.dated(each.date)}."
+                for each in heart.earlier
+            ],
+            codes=[(CHANGE, CHANGES[heart.trend])] if heart.trend else [],
+        )
+    if chances:
+        measured = [
+            (
+                _code(f"p-{label}"[:16], f"{label.replace('_', ' ').capitalize()}, probability"),
+                round(100 * chance),
+                PERCENT,
+            )
+            for label, chance in chances.items()
+        ]
+        yield _label(film, "Whole film", "Whole film", measured, 0.66, algorithm)
+
+
+def _label(
+    film: Checked,
+    name: str,
+    comment: str,
+    measured: Sequence[tuple[Code, float, Code]],
+    height: float,
+    algorithm: hd.sr.AlgorithmIdentification,
+    remarks: Sequence[str] = (),
+    codes: Sequence[tuple[Code, Code]] = (),
+    priors: Sequence[Header] = (),
+    tracking_uid: str | None = None,
+) -> Any:
+    """Words at the film's edge. OHIF shows nothing at all if one group lacks a number tied to a place."""
+    point = np.array([[0, height * film.header.rows]]).round() + 1
+    anchor = hd.sr.CoordinatesForMeasurement("POINT", point, _source(film.header))
+    group = hd.sr.MeasurementsAndQualitativeEvaluations(
+        tracking_identifier=hd.sr.TrackingIdentifier(tracking_uid or generate_uid(None), name),
+        algorithm_id=algorithm,
+        measurements=[hd.sr.Measurement(*each, referenced_coordinates=[anchor]) for each in measured],
+        qualitative_evaluations=[hd.sr.QualitativeEvaluation(*pair) for pair in codes],
+        source_images=[
+            hd.sr.SourceImageForMeasurementGroup(STAND_IN_CLASS, header.sop_instance_uid)
+            for header in (film.header, *priors)
+        ],
+    )
+    for concept, text in [(COMMENT, comment), *((_code("remark", "Remark"), remark) for remark in remarks)]:
+        group[0].ContentSequence.append(hd.sr.TextContentItem(concept, text, relationship_type="CONTAINS"))
+    return group
+
+
+def _region(finding: Finding, header: Header, algorithm: hd.sr.AlgorithmIdentification) -> Any:
+    left, top, right, bottom = finding.box
+    # With the usual five points, OHIF covers the image with a prompt that does nothing.
+    outline = [(left, top), ((left + right) // 2, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    # OHIF labels a region with its numbers and never with its type or side, so the number's name says them.
+    words = wording.finding_line(finding)
+    name = _code(
+        f"p-{finding.label}-{(finding.side or 'x')[0]}{finding.zone[0]}{(finding.change or '')[:2]}",
+        f"{words}, probability",
+    )
+    return hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        tracking_identifier=hd.sr.TrackingIdentifier(finding.tracking_uid, finding.label.capitalize()),
+        referenced_region=hd.sr.ImageRegion("POLYLINE", np.array(outline, float), _source(header)),
+        finding_type=FINDING_TYPES[finding.label],
+        finding_sites=[hd.sr.FindingSite(ZONES[finding.zone], laterality=SIDES.get(finding.side or ""))],
+        algorithm_id=algorithm,
+        measurements=[hd.sr.Measurement(name, round(100 * finding.probability), PERCENT)],
+        qualitative_evaluations=[hd.sr.QualitativeEvaluation(CHANGE, CHANGES[finding.change])]
+        if finding.change
+        else None,
+    )
+
+
+def _prior_line(prior: Header, result: Result) -> str:
+    when = wording.dated(prior.acquired)
+    return f"Similarity to the film {when}: {result.identity.priors[prior.sop_instance_uid]:.0%}."
+
+
+def _code(value: str, meaning: str) -> Code:
+    return Code(str(value), SCHEME, meaning)
+
+
+def _source(header: Header) -> hd.sr.SourceImageForRegion:
+    return hd.sr.SourceImageForRegion(STAND_IN_CLASS, header.sop_instance_uid)

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from pynetdicom import AE, build_context, evt
+
+from node.dicom.dimse_archive import RESULT_CLASSES
+from node.dicom.values import dataset_of
+from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, film
+from tests.support.reports import current, referenced, words
+
+
+def objects(pacs, image, modality):
+    return pacs.matching(dataset_of(StudyInstanceUID=image.StudyInstanceUID, Modality=modality))
+
+
+def tracks(report):
+    return {
+        item.UID
+        for element in report.iterall()
+        if element.keyword == "ContentSequence"
+        for item in element.value
+        if item.ConceptNameCodeSequence[0].CodeValue == "112040"
+    }
+
+
+def test_a_finding_brings_a_picture_and_a_presentation_state_and_a_clear_study_neither(site, pacs):
+    before, after = film(CLEAR), film(THEN_OPACITY, on=40)
+    site.start().forward(before, after)
+    assert objects(pacs, before, "OT") == objects(pacs, before, "PR") == []
+    (picture,), (state,), line = objects(pacs, after, "OT"), objects(pacs, after, "PR"), site.line(after)
+    assert referenced(picture) == {after.SOPInstanceUID, before.SOPInstanceUID}
+    assert state.GraphicAnnotationSequence[0].GraphicObjectSequence[0].GraphicData[:2] == line["findings"][0]["box"][:2]
+    assert (line["findings"][0]["change"], line["compared_with"]) == ("new", before.SOPInstanceUID)
+    assert "Since the film of 2024-01-01: 1 new" in words(site.results(after)[0])
+    assert [each["kind"] for each in line["results"]] == ["report", "picture", "presentation"]
+    kept = site.store.results.of_study(after.StudyInstanceUID)
+    assert [bool(site.store.results.content(each.id)) for each in kept] == [True, False, True]
+
+
+def test_the_picture_of_a_mismatch_shows_no_prior(site, pacs):
+    wrong = film(BETH[0], on=9)
+    site.start().forward(film(ANN[0]), wrong)
+    (picture,) = objects(pacs, wrong, "OT")
+    assert referenced(picture) == {wrong.SOPInstanceUID}
+    # Beside the film there are only words.
+    assert np.median(picture.pixel_array[:, picture.Columns // 2 :]) == 0
+    assert picture.Columns > 1.8 * picture.Rows
+
+
+def test_a_finding_keeps_its_tracking_uid_from_study_to_study(site):
+    images = [film(name, on=day) for day, name in enumerate(EFFUSIONS)]
+    site.start().forward(*images)
+    first, _, last = ({each["tracking_uid"] for each in site.line(image)["findings"]} for image in images)
+    assert len(first) == 2
+    assert first == last <= tracks(site.results(images[2])[0])
+
+
+def test_what_has_gone_is_listed_once_its_prior_comes(site):
+    later, earlier = film(CLEAR, on=40), film(THEN_OPACITY)
+    site.start().forward(later, earlier)
+    (gone,), (report,) = site.line(later)["resolved"], current(site.results(later))
+    assert "No longer detected: opacity, right upper zone" in words(report)
+    assert gone["tracking_uid"] in tracks(report) & tracks(site.results(earlier)[0])
+    assert site.line(earlier)["findings"][0]["change"] is None
+
+
+@pytest.mark.parametrize(("picture", "name", "count"), [("always", CLEAR, 1), ("never", THEN_OPACITY, 0)])
+def test_the_settings_choose_what_goes_with_the_report(site, pacs, picture, name, count):
+    site.start(picture=picture, presentation_state=False).forward(image := film(name))
+    assert [len(objects(pacs, image, modality)) for modality in ("SR", "OT", "PR")] == [1, count, 0]
+
+
+def test_a_pacs_that_takes_only_reports_holds_nothing_up(site):
+    stored, entity = [], AE("PACS")
+    entity.supported_contexts = [build_context(kind) for kind in RESULT_CLASSES.values()]
+    handler = evt.EVT_C_STORE, lambda event: stored.append(event.dataset.Modality) or 0
+    server = entity.start_server(("127.0.0.1", 0), block=False, evt_handlers=[handler])
+    site.callback(entity.shutdown)
+    site.start(pacs={"port": server.server_address[1], "retrieve": "none"}).forward(image := film(THEN_OPACITY))
+    assert (stored, site.study(image).state) == (["SR"], "done")
+    assert [each["deliveries"][0]["state"] for each in site.line(image)["results"]] == [
+        "sent",
+        "not taken",
+        "not taken",
+    ]
