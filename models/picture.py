@@ -7,6 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from models.faults.marks import Mark
+from models.faults.patterns import find_patterns
+
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.floating[Any]]
 
@@ -94,15 +97,18 @@ class Picture:
 
     pixels: Pixels
     crop: Box = WHOLE
+    marks: tuple[Mark, ...] = ()
+    """Lines and stripes on the original, which may be too fine to show in `pixels`."""
 
     @classmethod
     def of(cls, image: NDArray[Any]) -> Self:
         """Trim the wide borders of a greyscale image of any depth, shrink it and spread its greys over 8 bits."""
-        image = shrink(image.astype(np.float32, copy=False), 2 * LONG_SIDE)
+        full = image.astype(np.float32, copy=False)
+        image = shrink(full, 2 * LONG_SIDE)
         rows, columns = image.shape
-        crop = _content(shrink(image, 256))
+        crop = _content(small := shrink(image, 256))
         left, top, right, bottom = crop.in_pixels(columns, rows)
-        return cls(_spread(shrink(image[top:bottom, left:right], LONG_SIDE)), crop)
+        return cls(_spread(shrink(image[top:bottom, left:right], LONG_SIDE)), crop, find_patterns(full, small))
 
 
 def shrink(image: NDArray[Any], long_side: int) -> NDArray[Any]:

@@ -169,6 +169,34 @@ CREATE TABLE readings (
     doubt REAL,
     content TEXT NOT NULL
 );
+CREATE TABLE stations (name TEXT PRIMARY KEY, model BLOB NOT NULL);
+CREATE TABLE imprints (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    image INTEGER NOT NULL UNIQUE REFERENCES images ON DELETE CASCADE,
+    station TEXT NOT NULL,
+    acquired REAL,
+    content BLOB NOT NULL
+);
+CREATE INDEX imprints_station ON imprints (station);
+CREATE TABLE faults (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    station TEXT NOT NULL,
+    image INTEGER UNIQUE REFERENCES images ON DELETE SET NULL,
+    family TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    places TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'open',
+    present INTEGER NOT NULL DEFAULT 1
+);
+CREATE TABLE questions (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, fitted_at REAL NOT NULL);
+CREATE TABLE labels (
+    question INTEGER NOT NULL REFERENCES questions ON DELETE CASCADE,
+    image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    answer INTEGER NOT NULL,
+    box TEXT
+);
+CREATE INDEX labels_question ON labels (question);
+CREATE INDEX labels_image ON labels (image);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE trail (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

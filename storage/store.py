@@ -14,9 +14,11 @@ from storage.keys import Key
 from storage.locks import FairLock, lock
 from storage.migrations import FORMATS, migrations
 from storage.outbox import Outbox, Results
+from storage.questions import Questions
 from storage.reports import Reports
 from storage.scores import Scores
 from storage.spool import Spool
+from storage.stations import Stations
 from storage.studies import Studies
 from storage.trail import Trail
 
@@ -51,6 +53,7 @@ class Store:
         self.images, self.studies, self.alerts = Images(self.db), Studies(self.db), Alerts(self.db)
         self.results, self.outbox, self.reports = Results(self.db), Outbox(self.db), Reports(self.db)
         self.facts, self.trail, self.scores = Facts(self.db), Trail(self.db), Scores(self.db)
+        self.stations, self.questions = Stations(self.db), Questions(self.db)
         self.transaction = self.db.transaction
         self.records_lock = FairLock(folder, "records")
         """Held while a patient's record is weighed or changed."""
