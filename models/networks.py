@@ -12,7 +12,7 @@ import numpy as np
 import onnxruntime
 
 from models.errors import ModelError
-from models.manifest import Manifest
+from models.manifest import GATE, Manifest
 from models.outputs import Detections, Person
 from models.picture import Floats, Pixels, squash
 
@@ -39,7 +39,9 @@ class Networks:
         self._load(CPU)
 
     def identify(self, pictures: Sequence[Pixels]) -> list[Person]:
-        return [Person(*outputs) for outputs in self.run("identity", pictures)]
+        own = self.run("identity", pictures)
+        gated = self.run(GATE, pictures) if GATE in self.manifest.networks else own
+        return [Person(whose[0], *what[1:]) for whose, what in zip(own, gated, strict=True)]
 
     def detect(self, pictures: Sequence[Pixels]) -> list[Detections]:
         return [

@@ -13,9 +13,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from models.calibration import Calibration
 from models.errors import ModelError
-from models.manifest import Manifest
 from models.networks import CUDA_ADVICE, Networks
 from node.dicom import queries
 from node.dicom.archive import connect
@@ -23,6 +21,7 @@ from node.dicom.dimse_archive import COMMIT, COMPANION_CLASSES, GET, MOVE, RESUL
 from node.dicom.tls import tls_context
 from node.errors import NodeError, PeerError
 from node.pipeline.announcing import new_message
+from node.records.choice import chosen_model, load_model
 from node.results.messages import send_message
 from node.settings import Config
 from node.status import read_status
@@ -84,8 +83,7 @@ def _store(config: Config) -> str:
 
 
 def _networks(config: Config) -> str:
-    Calibration.load(manifest := Manifest.load())
-    networks = Networks(manifest, config.device)
+    networks = Networks(load_model(chosen_model(config))[0], config.device)
     networks.identify([np.zeros((8, 8), np.uint8)])
     if networks.fallback:
         raise Caution(f"there is a GPU, but the CPU is used: {networks.fallback}.\n{CUDA_ADVICE}")

@@ -14,10 +14,12 @@ from storage.errors import StoreError
 from storage.files import close_synced, make_private_folder, open_private, sync_folder
 from storage.keys import Key
 from storage.locks import claim, lock
-from storage.store import DATABASE, FINGERPRINT, SPOOL, Store
+from storage.store import DATABASE, FINGERPRINT, MODELS, SPOOL, Store
 from storage.tombstones import FORGOTTEN
 
-MEMBER = re.compile(rf"{re.escape(DATABASE)}|{re.escape(FINGERPRINT)}|{FORGOTTEN}|{SPOOL}/[0-9a-f]{{32}}")
+MEMBER = re.compile(
+    rf"{re.escape(DATABASE)}|{re.escape(FINGERPRINT)}|{FORGOTTEN}|{SPOOL}/[0-9a-f]{{32}}|{MODELS}(/\w[\w.-]*){{1,2}}"
+)
 REPLACED = "replaced-"
 
 
@@ -39,6 +41,10 @@ def back_up(store: Store, target: Path) -> None:
             for name in (FINGERPRINT, FORGOTTEN, *(f"{SPOOL}/{name}" for name in names)):
                 if (store.folder / name).exists():
                     archive.add(store.folder / name, name)
+            with lock(store.folder, MODELS):
+                for path in sorted(store.folder.glob(f"{MODELS}/**/*")):
+                    if path.is_file() and MEMBER.fullmatch(name := path.relative_to(store.folder).as_posix()):
+                        archive.add(path, name)
         close_synced(file)
         draft.rename(target)
         sync_folder(target.parent)
@@ -74,6 +80,7 @@ def _unpack(source: Path, scratch: Path, key_file: Path) -> None:
                     or not (content := archive.extractfile(member))
                 ):
                     raise tarfile.TarError
+                make_private_folder((scratch / member.name).parent)
                 file = open_private(scratch / member.name)
                 shutil.copyfileobj(content, file)
                 close_synced(file)
@@ -86,14 +93,14 @@ def _unpack(source: Path, scratch: Path, key_file: Path) -> None:
 
 def _swap(scratch: Path, folder: Path) -> Path | None:
     """The fingerprint comes first and the database last, so a swap cut short opens as a loss, not as a store."""
-    old = [path for path in (*folder.glob(f"{DATABASE}*"), folder / SPOOL) if path.exists()]
+    old = [path for path in (*folder.glob(f"{DATABASE}*"), folder / SPOOL, folder / MODELS) if path.exists()]
     aside = Path(tempfile.mkdtemp(dir=folder, prefix=f"{REPLACED}{time.strftime('%Y%m%d')}-")) if old else None
     if aside:
         if (folder / FINGERPRINT).exists():
             shutil.copy(folder / FINGERPRINT, aside)
         for path in old:
             path.rename(aside / path.name)
-    for name in (FINGERPRINT, FORGOTTEN, SPOOL, DATABASE):
+    for name in (FINGERPRINT, FORGOTTEN, SPOOL, MODELS, DATABASE):
         if (scratch / name).exists():
             (scratch / name).replace(folder / name)
     sync_folder(folder)

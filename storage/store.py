@@ -22,7 +22,7 @@ from storage.stations import Stations
 from storage.studies import Studies
 from storage.trail import Trail
 
-DATABASE, SPOOL, FINGERPRINT = "store.db", "spool", "key.fingerprint"
+DATABASE, SPOOL, FINGERPRINT, MODELS = "store.db", "spool", "key.fingerprint", "models"
 
 
 def exists(folder: Path) -> bool:

@@ -5,17 +5,19 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption
+from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named
 from node.cli.output import say, show_image
 
 
 def check(
+    context: typer.Context,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", exists=True, dir_okay=False, help="DICOM files.")],
     prior: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A prior, whatever its ID or date. Repeatable."),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write each result here.")] = None,
+    model: ModelOption = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -29,7 +31,8 @@ def check(
         from node.results.wording import NOT_ASSESSED
         from node.standalone import Standalone
 
-        checker, priors = Standalone(decoder, device), []
+        chosen = model_named(model, config_of(context) if context.obj else None)
+        checker, priors = Standalone(decoder, device, chosen), []
         for read in checker.read(prior or []):
             if isinstance(read.film, Film):
                 priors.append(read.film)
