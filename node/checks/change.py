@@ -27,8 +27,8 @@ TRACE = float(log_odds(np.array(0.2)))
 """A box that the detector scores higher than this is a trace of the finding, even though it is not sent."""
 WOBBLE = 2.5
 """The furthest that the detector's log odds move when nothing has changed."""
-GROWTH = 1.7
-"""By what factor the area must differ."""
+GROWTH, SLACK = 1.6, 0.01
+"""By what factor the area must differ, once both are padded by a share of the picture: small boxes jitter most."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _size(region: Region, own: Sequence[Region], other: Sequence[Region]) -> Cha
 
 
 def _growth(now: Sequence[Region], before: Sequence[Region]) -> Change:
-    ratio = float(area(_boxes(now)).sum() / area(_boxes(before)).sum())
+    ratio = float((area(_boxes(now)).sum() + SLACK) / (area(_boxes(before)).sum() + SLACK))
     return "larger" if ratio > GROWTH else "smaller" if ratio < 1 / GROWTH else "stable"
 
 

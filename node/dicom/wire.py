@@ -47,12 +47,12 @@ def new_entity(title: str) -> AE:
 
 
 class _Bounded(BytesIO):
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, largest: int) -> None:
         super().__init__()
-        self._connection = connection
+        self._connection, self._largest = connection, largest
 
     def write(self, content: Any) -> int:
-        if self.tell() + len(content) <= LARGEST_MESSAGE:
+        if self.tell() + len(content) <= self._largest:
             return super().write(content)
         with contextlib.suppress(OSError):
             self._connection.shutdown(socket.SHUT_RDWR)
@@ -62,8 +62,8 @@ class _Bounded(BytesIO):
 class _DataSet(_Bounded):
     """Stands in for a message's buffer, and hands a C-STORE's bytes on to an Arrival."""
 
-    def __init__(self, connection: socket.socket, begin: Callable[[], Arrival | None]) -> None:
-        super().__init__(connection)
+    def __init__(self, connection: socket.socket, largest: int, begin: Callable[[], Arrival | None]) -> None:
+        super().__init__(connection, largest)
         self._begin = begin
         self.arrival: Arrival | None = None
 
@@ -81,12 +81,12 @@ def arrival_of(event: evt.Event) -> Arrival | None:
     return buffer.arrival if isinstance(buffer, _DataSet) else None
 
 
-def handlers(timeout: float, new_arrival: NewArrival | None = None) -> list[Any]:
+def handlers(timeout: float, new_arrival: NewArrival | None = None, largest: int = LARGEST_MESSAGE) -> list[Any]:
     """Bind these on every association."""
-    return [(evt.EVT_CONN_OPEN, _tune, [timeout, new_arrival])]
+    return [(evt.EVT_CONN_OPEN, _tune, [timeout, new_arrival, largest])]
 
 
-def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None) -> None:
+def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None, largest: int) -> None:
     association, wrapper = event.assoc, event.assoc.dul.socket
     assert wrapper is not None
     connection = wrapper.socket
@@ -115,8 +115,8 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None) -> N
     def prepare(_: evt.Event) -> None:
         if association.dimse.message is None:
             message = association.dimse.message = DIMSEMessage()
-            message.encoded_command_set = _Bounded(connection)
-            message.data_set = _DataSet(connection, lambda: begin(message))
+            message.encoded_command_set = _Bounded(connection, largest)
+            message.data_set = _DataSet(connection, largest, lambda: begin(message))
 
     def close(_: evt.Event) -> None:
         for arrival in unfinished:

@@ -16,7 +16,7 @@ from node.results import wording
 from node.results.checked import Checked
 
 SCHEME = "99PRIORCHECK"
-PERCENT, COUNT = Code("%", "UCUM", "%"), Code("1", "UCUM", "no units")
+PERCENT = Code("%", "UCUM", "%")
 COMMENT = Code("121106", "DCM", "Comment")
 FINDING_TYPES = {
     "opacity": Code("112001", "DCM", "Opacity"),
@@ -51,14 +51,14 @@ def groups_of(film: Checked, manifest: Manifest) -> list[Any]:
     measured = (
         (_code("similarity", "Similarity to priors"), round(100 * result.identity.similarity, 1), PERCENT)
         if result.identity.similarity is not None
-        else (_code("priors", "Priors compared"), 0, COUNT)
+        else _count("films", "Films seen", 1 + len(result.identity.priors))
     )
     verdict = _label(
         film,
         "Identity check",
         ". ".join([wording.identity_line(result.identity), *requests]),
         [measured],
-        height=0,
+        place=(0, 0),
         algorithm=identity,
         codes=[
             (
@@ -81,8 +81,8 @@ def groups_of(film: Checked, manifest: Manifest) -> list[Any]:
         film,
         "Scope",
         wording.NOT_ASSESSED,
-        [(_code("regions", "Regions marked"), len(result.findings), COUNT)],
-        height=0.82,
+        [_count("kinds", "Kinds of region looked for", len(FINDING_TYPES))],
+        place=(0, 0.84),
         algorithm=findings,
         remarks=[*result.notes, wording.INTENDED_USE],
     )
@@ -95,16 +95,17 @@ def _comparison(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iter
     result = film.result
     if result.baseline and (result.findings or result.resolved):
         prior = [each for each in film.named_priors if each.sop_instance_uid == result.baseline.sop_instance_uid]
-        changes = sum(each.change not in (None, "stable") for each in result.findings) + len(result.resolved)
-        counted = _code("changes", "Changes"), changes, COUNT
-        yield _label(film, "Interval change", wording.comparison_line(result), [counted], 0.1, algorithm, priors=prior)
-    for place, finding in enumerate(result.resolved):
+        counted = _count("regions", "Regions compared", len(result.findings) + len(result.resolved))
+        yield _label(
+            film, "Interval change", wording.comparison_line(result), [counted], (0, 0.06), algorithm, priors=prior
+        )
+    for index, finding in enumerate(result.resolved):
         yield _label(
             film,
             finding.label.capitalize(),
             wording.resolved_line(finding),
             [(_code("p-before", "Probability on the prior"), round(100 * finding.probability), PERCENT)],
-            min(0.2 + 0.08 * place, 0.5),
+            (0, min(0.46 + 0.06 * index, 0.64)),
             algorithm,
             codes=[(CHANGE, CHANGES["resolved"])],
             tracking_uid=finding.tracking_uid,
@@ -117,9 +118,9 @@ def _whole_film(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iter
         yield _label(
             film,
             "Heart",
-            f"Heart: {heart.trend} since the film {wording.dated(heart.earlier[0].date)}" if heart.trend else "Heart",
+            f"Heart: {heart.trend}" if heart.trend else "Heart",
             [(_code("ctr", "Cardiothoracic ratio"), round(100 * heart.ratio), PERCENT)],
-            0.55,
+            (0.5, 0),
             algorithm,
             remarks=[
                 f"Cardiothoracic ratio {each.ratio:.0%} on the film {wording.dated(each.date)}."
@@ -136,7 +137,7 @@ def _whole_film(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iter
             )
             for label, chance in chances.items()
         ]
-        yield _label(film, "Whole film", "Whole film", measured, 0.66, algorithm)
+        yield _label(film, "Whole film", "Whole film", measured, (0, 0.7), algorithm)
 
 
 def _label(
@@ -144,7 +145,7 @@ def _label(
     name: str,
     comment: str,
     measured: Sequence[tuple[Code, float, Code]],
-    height: float,
+    place: tuple[float, float],
     algorithm: hd.sr.AlgorithmIdentification,
     remarks: Sequence[str] = (),
     codes: Sequence[tuple[Code, Code]] = (),
@@ -152,7 +153,7 @@ def _label(
     tracking_uid: str | None = None,
 ) -> Any:
     """Words at the film's edge. OHIF shows nothing at all if one group lacks a number tied to a place."""
-    point = np.array([[0, height * film.header.rows]]).round() + 1
+    point = np.multiply([place], (film.header.columns, film.header.rows)).round() + 1
     anchor = hd.sr.CoordinatesForMeasurement("POINT", point, _source(film.header))
     group = hd.sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(tracking_uid or generate_uid(None), name),
@@ -195,6 +196,11 @@ def _region(finding: Finding, header: Header, algorithm: hd.sr.AlgorithmIdentifi
 def _prior_line(prior: Header, result: Result) -> str:
     when = wording.dated(prior.acquired)
     return f"Similarity to the film {when}: {result.identity.priors[prior.sop_instance_uid]:.0%}."
+
+
+def _count(things: str, meaning: str, count: int) -> tuple[Code, float, Code]:
+    """Never 0, which OHIF leaves blank, nor of the unit 1, which it prints like a value."""
+    return _code(things, meaning), count, Code(f"{{{things}}}", "UCUM", things)
 
 
 def _code(value: str, meaning: str) -> Code:

@@ -1,11 +1,25 @@
+import subprocess
+
 import numpy as np
 import pytest
-from pynetdicom import AE, build_context, evt
 
-from node.dicom.dimse_archive import RESULT_CLASSES
+from node.demo.play import free_port
 from node.dicom.values import dataset_of
+from tests.support import needs
 from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, film
 from tests.support.reports import current, referenced, words
+
+ONLY_REPORTS = """
+[[TransferSyntaxes]]
+[Plain]
+TransferSyntax1 = LittleEndianExplicit
+[[PresentationContexts]]
+[Reports]
+PresentationContext1 = Comprehensive3DSRStorage\\Plain
+[[Profiles]]
+[Default]
+PresentationContexts = Reports
+"""
 
 
 def objects(pacs, image, modality):
@@ -69,14 +83,13 @@ def test_the_settings_choose_what_goes_with_the_report(site, pacs, picture, name
     assert [len(objects(pacs, image, modality)) for modality in ("SR", "OT", "PR")] == [1, count, 0]
 
 
-def test_a_pacs_that_takes_only_reports_holds_nothing_up(site):
-    stored, entity = [], AE("PACS")
-    entity.supported_contexts = [build_context(kind) for kind in RESULT_CLASSES.values()]
-    handler = evt.EVT_C_STORE, lambda event: stored.append(event.dataset.Modality) or 0
-    server = entity.start_server(("127.0.0.1", 0), block=False, evt_handlers=[handler])
-    site.callback(entity.shutdown)
-    site.start(pacs={"port": server.server_address[1], "retrieve": "none"}).forward(image := film(THEN_OPACITY))
-    assert (stored, site.study(image).state) == (["SR"], "done")
+def test_a_pacs_that_takes_only_reports_holds_nothing_up(site, tmp_path):
+    (tmp_path / "profile").write_text(ONLY_REPORTS)
+    command = [needs.program("storescp"), "-xf", "profile", "Default", str(port := free_port())]
+    archive = site.enter_context(subprocess.Popen(command, cwd=tmp_path))
+    site.callback(archive.kill)
+    site.start(pacs={"port": port, "retrieve": "none"}).forward(image := film(THEN_OPACITY))
+    assert (len(list(tmp_path.glob("SR*"))), site.study(image).state) == (1, "done")
     assert [each["deliveries"][0]["state"] for each in site.line(image)["results"]] == [
         "sent",
         "not taken",
