@@ -18,13 +18,16 @@ from storage.store import Store
 
 
 @contextmanager
-def open_workspace(config: Config | None, out: Path, source: str, in_node: bool) -> Iterator[tuple[Casebook, Manifest]]:
+def open_workspace(
+    config: Config | None, out: Path, source: str, in_node: bool, model: Path
+) -> Iterator[tuple[Casebook, Manifest]]:
     """The node's own store, or else one under `out` that goes, with its key, once the audit of `source` is complete."""
     make_private_folder(out)
     if config and in_node:
         with Store(config.data_dir, config.key_path) as store:
             yield open_casebook(config, store)
         return
+    source += Manifest.load(model).version
     scratch = out / f".unfinished-{hashlib.sha256(source.encode(errors='replace')).hexdigest()[:12]}"
     with Store(scratch / "store", scratch / "key") as store:
         try:
@@ -32,7 +35,7 @@ def open_workspace(config: Config | None, out: Path, source: str, in_node: bool)
         except StoreError:
             raise NodeError(f"this audit is already running, into {out}.") from None
         try:
-            yield open_casebook(config, store)
+            yield open_casebook(config, store, model)
         finally:
             held.release()
     shutil.rmtree(scratch)

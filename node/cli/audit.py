@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, config_of, note
+from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named, note
 from node.cli.output import counted, emit, progress, say, table
 
 DATE = ["%Y-%m-%d", "%Y%m%d"]
@@ -38,6 +38,7 @@ def audit(
     ] = 2,
     ae_title: Annotated[str | None, typer.Option(help="Call the PACS, and take its C-MOVEs, under this title.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Take its C-MOVEs on this port.")] = None,
+    model: ModelOption = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -50,6 +51,8 @@ def audit(
         raise typer.BadParameter("name a folder, or give --from to audit the PACS.")
     if first and first.date() > (last.date() if last else date.today()):
         raise typer.BadParameter("--from is later than --to.")
+    if model and store:
+        raise typer.BadParameter("the node's store takes the node's model, so leave --model out.")
     config = config_of(context) if first or store or send or context.obj else None
 
     from node.dicom.decoder import Decoder
@@ -64,7 +67,7 @@ def audit(
         from node.settings import Listen
 
         casebook, manifest = stack.enter_context(
-            open_workspace(config, out, f"{folder and folder.resolve()} {first}", store)
+            open_workspace(config, out, f"{folder and folder.resolve()} {first}", store, model_named(model, config))
         )
         if store:
             note(casebook.store, "audited", str(folder or "the PACS"))
