@@ -27,6 +27,8 @@ TRACE = float(log_odds(np.array(0.2)))
 """A box that the detector scores higher than this is a trace of the finding, even though it is not sent."""
 WOBBLE = 2.5
 """The furthest that the detector's log odds move when nothing has changed."""
+BACKING = 0.25
+"""How far the film's own log odds must move with a change of size."""
 GROWTH, SLACK = 1.6, 0.01
 """By what factor the area must differ, once both are padded by a share of the picture: small boxes jitter most."""
 
@@ -92,7 +94,8 @@ def _size(region: Region, own: Sequence[Region], other: Sequence[Region]) -> Cha
     while len(mine) > count:
         theirs = [each for each in sent[1] if _at(each, mine)]
         mine, count = [each for each in sent[0] if _at(each, theirs)], len(mine)
-    change = _growth(mine, theirs)
+    if (change := _growth(mine, theirs)) == "stable":
+        return change
     # A part that has only just slipped under the threshold has not gone.
     faint = [
         [
@@ -102,7 +105,9 @@ def _size(region: Region, own: Sequence[Region], other: Sequence[Region]) -> Cha
         ]
         for side, opposite in ((own, theirs), (other, mine))
     ]
-    return change if change == "stable" or change == _growth(mine + faint[0], theirs + faint[1]) else None
+    # Boxes are drawn loosely, above all round fluid, so the film as a whole must have moved the same way.
+    backed = (region.film_odds - theirs[0].film_odds) * (1 if change == "larger" else -1) >= BACKING
+    return change if backed and change == _growth(mine + faint[0], theirs + faint[1]) else None
 
 
 def _growth(now: Sequence[Region], before: Sequence[Region]) -> Change:

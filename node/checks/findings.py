@@ -26,6 +26,8 @@ class Region:
     box: Box
     odds: float
     """The detector's own log odds."""
+    film_odds: float
+    """Those of the film as a whole, for the same label."""
     finding: Finding | None
 
 
@@ -44,7 +46,7 @@ def regions(film: Film, calibration: Calibration) -> list[Region]:
         for odds, box in candidates(film.analysis.detections, fitted.column, fitted.labels):
             chance = fitted.probability(odds)
             sent = _finding(film, label, chance, box) if chance >= fitted.threshold else None
-            found.append(Region(label, box, float(odds[0]), sent))
+            found.append(Region(label, box, float(odds[0]), float(odds[1]), sent))
     return found
 
 

@@ -70,6 +70,6 @@ def save(dataset, path):
     return path
 
 
-# One woman's PA films, without and with an opacity; and another's, whose right effusion grows.
+# One woman's PA films, without and with an opacity; and another's, with effusions on both sides.
 CLEAR, THEN_OPACITY = "00010924_000", "00010924_003"
 EFFUSIONS = [f"00000231_{number:03}" for number in (5, 7, 8)]

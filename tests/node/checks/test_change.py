@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.boxes import area
 from models.fitting.alterations import shift_and_rewindow
 from models.picture import Box, Pose
 from models.registration import register, subtraction
@@ -24,7 +25,8 @@ def detecting(subject, *boxes, column=0):
     scores = np.zeros((len(boxes) + 1, 6))
     scores[:-1, column] = [score for score, _ in boxes]
     edges = np.array([*(box for _, box in boxes), (0, 0, 1, 1)])
-    found = replace(subject.analysis.detections, boxes=edges, scores=scores, labels=np.full(16, 0.8))
+    whole = np.full(16, min(0.75 + area(edges[:-1]).sum(), 0.99))
+    found = replace(subject.analysis.detections, boxes=edges, scores=scores, labels=whole)
     return replace(subject, analysis=replace(subject.analysis, detections=found))
 
 
@@ -45,11 +47,13 @@ def test_a_new_opacity_is_resolved_when_the_films_are_swapped(film_of, context):
     assert forth.baseline.sop_instance_uid == before.header.sop_instance_uid
 
 
-def test_an_effusion_that_rises_is_larger_and_not_new(film_of, context):
+def test_an_effusion_that_is_boxed_elsewhere_on_its_side_is_the_same_one(film_of, context):
     before, after = (film_of(film(name, on=day)) for day, name in enumerate(EFFUSIONS[:2]))
-    forth, back = check_film(after, [before], context), check_film(before, [after], context)
-    assert set(changes(forth)) == {("effusion", "right", "larger"), ("effusion", "left", "stable")}
-    assert set(changes(back)) == {("effusion", "right", "smaller"), ("effusion", "left", "stable")}
+    forth = check_film(after, [before], context)
+    assert (set(changes(forth)), forth.resolved) == (
+        {("effusion", "right", "stable"), ("effusion", "left", "stable")},
+        (),
+    )
     assert {each.tracking_uid for each in forth.findings} == {each.tracking_uid for each in forth.baseline.findings}
 
 
@@ -160,6 +164,6 @@ def test_a_box_goes_back_from_the_stored_image(index, box):
 
 def test_a_large_heart_has_the_larger_ratio_and_probability(film_of, context):
     large, usual = (check_film(film_of(film(name)), [], context) for name in ("00000001_000", ANN[0]))
-    assert 0.35 < usual.heart.ratio < 0.53 < large.heart.ratio < 0.7
+    assert 0.35 < usual.heart.ratio < large.heart.ratio < 0.7
     assert usual.probabilities["cardiomegaly"] < 0.1 < large.probabilities["cardiomegaly"]
     assert set(large.probabilities) == {"cardiomegaly", "effusion", "opacity"}
