@@ -43,7 +43,7 @@ class MemoryPacs:
 
     def handlers(self) -> list[Any]:
         return [
-            *wire.handlers(60),
+            *wire.handlers(60, largest=64 << 20),
             (evt.EVT_C_STORE, self.on_store),
             (evt.EVT_C_FIND, self.on_find),
             (evt.EVT_C_GET, self.on_get),
