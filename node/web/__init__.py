@@ -1,1 +1,1 @@
-"""The node over HTTP: health and metrics."""
+"""The node over HTTP: the review pages, health and metrics."""

@@ -1,9 +1,11 @@
-"""/healthz, /readyz and /metrics."""
+"""The web server: /healthz, /readyz and /metrics, with the review pages behind them."""
 
 import socket
+import ssl
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -12,14 +14,17 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from node.errors import ConfigError
+from node.logs import log
 from node.settings import Web
+from node.web.pages import review_pages
+from node.web.visit import Desk
 from storage.errors import StoreError
 
 if TYPE_CHECKING:
     from node.pipeline.service import Node
 
 
-def application(node: "Node") -> FastAPI:
+def application(node: "Node", web: Web) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     @app.exception_handler(StoreError)
@@ -44,26 +49,44 @@ def application(node: "Node") -> FastAPI:
     def metrics() -> Response:
         return Response(node.metrics.render(), media_type=CONTENT_TYPE_LATEST)
 
+    if web.pages:
+        app.mount("/", review_pages(Desk(node, web)))
     return app
 
 
 @contextmanager
 def serve_web(node: "Node", web: Web) -> Iterator[None]:
+    """HTTPS has a port of its own, so that probes and scrapers need no certificate."""
+    app = application(node, web)
+    with ExitStack() as servers:
+        servers.enter_context(_serving(app, web.host, web.port, None))
+        if web.certificate and web.key:
+            servers.enter_context(_serving(app, web.host, web.tls_port, _tls(web.certificate, web.key)))
+        if web.address:
+            log("review pages", address=web.address)
+        yield
+
+
+@contextmanager
+def _serving(app: FastAPI, host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[None]:
     try:
-        listening = socket.create_server(
-            (web.host, web.port), family=socket.AF_INET6 if ":" in web.host else socket.AF_INET
-        )
+        listening = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise ConfigError(
-            f"the node cannot listen on {web.host}:{web.port}: {error.strerror}.\nChange it under [web]."
+            f"the node cannot listen on {host}:{port}: {error.strerror}.\nChange it under [web]."
         ) from None
     settings = uvicorn.Config(
-        application(node),
+        app,
         log_config=None,
         log_level="critical",
         lifespan="off",
+        ws="none",
         server_header=False,
-        limit_concurrency=100,
+        # node.web.access decides which proxies to believe.
+        proxy_headers=False,
+        limit_concurrency=400,
+        timeout_graceful_shutdown=2,
+        ssl_context_factory=(lambda *_: tls) if tls else None,
     )
     server = uvicorn.Server(settings)
     thread = threading.Thread(target=server.run, args=[[listening]], name="web", daemon=True)
@@ -73,6 +96,18 @@ def serve_web(node: "Node", web: Web) -> Iterator[None]:
     finally:
         server.should_exit = True
         thread.join(5)
+
+
+def _tls(certificate: Path, key: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise ConfigError(
+            f"{certificate} and {key}, named under [web], cannot be used: {error.strerror}.\n"
+            "Give readable PEM files: the certificate, and its own key without a passphrase."
+        ) from None
+    return context
 
 
 def _answer(faults: list[str]) -> Response:

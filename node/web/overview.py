@@ -1,0 +1,76 @@
+"""The queue and the alert rate."""
+
+from collections import Counter
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from node.checks.values import AlertKind
+from node.dicom.selection import SERIES_PREFIX
+from node.status import OUTAGE, PAUSED
+from node.web.charts import rate_chart
+from node.web.visit import LARGEST_NUMBER, Reviewer, Visit
+from storage.alerts import AlertState, StoredAlert
+from storage.studies import BUSY, State, Study
+
+router = APIRouter()
+PAGE, MOST_STATIONS = 50, 15
+
+
+@router.get("/queue")
+def queue(
+    visit: Reviewer,
+    state: State | None = None,
+    before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
+) -> Response:
+    store, browsing = visit.store, visit.browsing
+    listed = browsing.studies(state, before, PAGE + 1)
+    studies = list(listed.values())[:PAGE]
+    visit.note("listed studies")
+    return visit.page(
+        "queue.html",
+        rows=[
+            (study, browsing.image_of(study.uid), _outcome(visit, study), _alerts(visit, study)) for study in studies
+        ],
+        state=state,
+        before=before,
+        older=list(listed)[PAGE - 1] if len(listed) > PAGE else None,
+        counts={each: browsing.count_studies(each) for each in State},
+        busy=BUSY,
+        busy_since=store.studies.busy_since(),
+        backlog=store.outbox.backlog(),
+        outages=store.facts.under(OUTAGE),
+        paused=sorted(store.facts.under(PAUSED)),
+        silent=visit.config.silent,
+    )
+
+
+@router.get("/rate")
+def rate(visit: Reviewer) -> Response:
+    checked, parts = visit.browsing.checked_by_day(), visit.browsing.recent_alerts()
+    films = {part["image"]: part for part in parts}
+    outcomes = Counter((kind, state) for _, kind, state in {(p["number"], p["kind"], p["state"]) for p in parts})
+    return visit.page(
+        "rate.html",
+        checked=sum(checked.values()),
+        alerted=len(films),
+        chart=rate_chart(Counter(part["day"] for part in films.values()), checked),
+        kinds=Counter(AlertKind(kind) for _, kind in {(part["image"], part["kind"]) for part in parts}),
+        states=[state for state in AlertState if state != AlertState.WITHDRAWN],
+        outcomes=outcomes,
+        stations=Counter(part["station"] for part in films.values()).most_common(MOST_STATIONS),
+        budget=visit.config.false_alerts_per_thousand,
+    )
+
+
+def _outcome(visit: Visit, study: Study) -> str:
+    results = (result for result in visit.store.results.of_study(study.uid) if result.current)
+    said = dict.fromkeys(result.description.removeprefix(SERIES_PREFIX) for result in results)
+    return "; ".join(filter(None, [*said, study.reason or study.priors_error]))
+
+
+def _alerts(visit: Visit, study: Study) -> list[StoredAlert]:
+    parts = (
+        part for film in visit.store.images.films_of_study(study.uid) for part in visit.store.alerts.of_image(film.id)
+    )
+    return list({(part.number, part.kind): part for part in parts}.values())
