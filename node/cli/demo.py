@@ -1,12 +1,19 @@
 """priorcheck demo"""
 
+import signal
+import sys
+import threading
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from node.cli.common import DeviceOption
 from node.cli.output import say, show_image
+
+if TYPE_CHECKING:
+    from node.demo.play import Played
+    from node.pipeline.service import Node
 
 
 def demo(
@@ -22,11 +29,17 @@ def demo(
     mirror: Annotated[
         str | None, typer.Option(metavar="URL", help="With --download, fetch the films from here.")
     ] = None,
+    pages: Annotated[
+        bool | None,
+        typer.Option(
+            "--pages/--no-pages", help="Leave the review pages running afterwards. By default a terminal is asked."
+        ),
+    ] = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Try it, with a node and a small PACS on loopback."""
     from node.demo import scenes
-    from node.demo.play import play
+    from node.demo.play import play, stage
 
     if download and films:
         raise typer.BadParameter("choose --download or --films, not both.")
@@ -36,16 +49,41 @@ def demo(
     else:
         script = scenes.hannover(out / "downloads", mirror or scenes.PUBLISHER) if download else scenes.built_in()
     say("Starting a node and a small PACS on loopback.\n")
-    for played in play(script, out, device):
-        if not played.lines:
-            say(
-                played.scene.caption + ("" if played.scene.forwarded else ", already in the PACS for the node to fetch")
-            )
-        for line in played.lines:
-            show_image(line, False, played.scene.caption)
-        say(f'  the PACS now has the series "{played.description}"\n' if played.description else "")
-    say(f"The Structured Reports, and a picture of each film with its boxes, are in {out}.")
-    if download:
-        say(scenes.CREDIT)
-    elif not films:
-        say("That was one person only. `priorcheck demo --download` plays four real patients' histories.")
+    with stage(device) as (node, pacs):
+        for played in play(node, pacs, script, out):
+            _tell(played)
+        say(f"The Structured Reports, and a picture of each film beside its prior, are in {out}.")
+        if download:
+            say(scenes.CREDIT)
+        elif not films:
+            say("That was one person only. `priorcheck demo --download` plays four real patients' histories.")
+        if pages is None and not (sys.stdin.isatty() and sys.stdout.isatty()):
+            say("`priorcheck demo --pages` leaves the review pages running, to look at in a browser.")
+        elif pages or (pages is None and typer.confirm("\nLeave the review pages running, to look at in a browser?")):
+            _leave_pages(node)
+
+
+def _tell(played: "Played") -> None:
+    if not played.lines:
+        say(played.scene.caption + ("" if played.scene.forwarded else ", already in the PACS for the node to fetch"))
+    for line in played.lines:
+        show_image(line, False, played.scene.caption)
+    say(f'  the PACS now has the series "{played.description}"\n' if played.description else "")
+
+
+def _leave_pages(node: "Node") -> None:
+    from node.demo.play import free_port
+    from node.settings import Web
+    from node.web.accounts import Accounts, random_password
+    from node.web.server import serve_web
+
+    web, stop = Web(port=free_port()), threading.Event()
+    account = Accounts(node.store).add("demo", password := random_password())
+    # A closed terminal too must end in the store's deletion: it may hold the user's own films.
+    for number in (each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")):
+        signal.signal(number, lambda *_: stop.set())
+    with serve_web(node, web):
+        say(f"\nThe review pages are at {web.address}\n  Name:     {account.name}\n  Password: {password}")
+        say("Ctrl-C stops them, and deletes the demo's store with this login.")
+        while not stop.wait(0.2):
+            pass

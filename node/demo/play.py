@@ -3,7 +3,9 @@
 import socket
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,9 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def play(scenes: Iterable[Scene], out: Path, device: str) -> Iterator[Played]:
+@contextmanager
+def stage(device: str) -> Iterator[tuple[Node, MemoryPacs]]:
+    """A node and its PACS. The node's store is deleted afterwards."""
     with tempfile.TemporaryDirectory() as scratch, MemoryPacs() as pacs:
         settings = {
             "device": device,
@@ -47,13 +51,17 @@ def play(scenes: Iterable[Scene], out: Path, device: str) -> Iterator[Played]:
             "limits": {"free_disk_mb": 0},
         }
         with Node(validate(settings, Path(scratch, "demo.toml"))) as node:
-            for number, scene in enumerate(scenes, 1):
-                if scene.dataset and scene.forwarded:
-                    yield _forward(node, pacs, scene, scene.dataset, out / f"{number:02}")
-                    continue
-                if scene.dataset:
-                    pacs.add(scene.dataset)
-                yield Played(scene)
+            yield node, pacs
+
+
+def play(node: Node, pacs: MemoryPacs, scenes: Iterable[Scene], out: Path) -> Iterator[Played]:
+    for number, scene in enumerate(scenes, 1):
+        if scene.dataset and scene.forwarded:
+            yield _forward(node, pacs, scene, scene.dataset, out / f"{number:02}")
+            continue
+        if scene.dataset:
+            pacs.add(scene.dataset)
+        yield Played(scene)
 
 
 def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem: Path) -> Played:
@@ -70,7 +78,10 @@ def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem:
     reports = pacs.results(header.study_instance_uid)
     for image in images:
         if (film := shelf.film(image)) and (result := result_of(image)) and reports:
-            write_private(stem.with_suffix(".png"), draw(film, result))
+            draw(film, result, shelf.film(result.baseline.film) if result.baseline else None).save(
+                png := BytesIO(), "PNG"
+            )
+            write_private(stem.with_suffix(".png"), png.getvalue())
             write_private(stem.with_suffix(".sr.dcm"), encode(reports[-1]))
             return Played(scene, [shelf.line(image)], reports[-1].SeriesDescription)
     return Played(scene, [shelf.line(image) for image in images])

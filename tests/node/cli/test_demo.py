@@ -1,4 +1,9 @@
+import itertools
+import os
+import pty
 import re
+import signal
+import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
@@ -8,7 +13,8 @@ from pydicom import dcmread
 from node.errors import NodeError
 from tests.support import needs
 from tests.support.films import chest, film, retaken, save
-from tests.support.site import invoke
+from tests.support.pages import Visitor, words
+from tests.support.site import COMMAND, invoke
 from tests.support.viewer import serving
 
 
@@ -54,3 +60,31 @@ def test_no_shared_file_stops_the_node(tmp_path):
     assert [
         len(re.findall(rf"^  {word}:", output, re.MULTILINE)) for word in ("identity", "skipped", "unreadable")
     ] == [4, 28, 1]
+
+
+@pytest.mark.parametrize("how", ["asked on a terminal", "with the flag"])
+def test_the_demo_leaves_the_pages_running_and_then_deletes_its_store(tmp_path, how):
+    save(film(chest()), tmp_path / "films/a.dcm")
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [*COMMAND, "demo", "--films", tmp_path / "films", "--out", tmp_path / "out"]
+    ours, theirs = pty.openpty()
+    with (
+        subprocess.Popen(
+            command + ["--pages"] * (how == "with the flag"),
+            stdin=subprocess.DEVNULL if how == "with the flag" else theirs,
+            stdout=theirs,
+            env=os.environ | {"TMPDIR": str(scratch)},
+        ) as demo,
+        os.fdopen(ours) as terminal,
+    ):
+        os.close(theirs)
+        try:
+            os.write(ours, b"y\n")
+            output = "".join(itertools.takewhile(lambda line: "Ctrl-C" not in line, terminal))
+            address, name, password = re.findall(r"(?:are at|Name:|Password:) +(\S+)", output)
+            assert "1 film the latest" in words(Visitor(address).log_in(name, password, to="/films/1/timeline"))
+            assert ("Leave the review pages running" in output) == (how == "asked on a terminal")
+            assert list(scratch.glob("*/priorcheck-data"))
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert (demo.wait(), list(scratch.glob("*/priorcheck-data"))) == (0, [])
