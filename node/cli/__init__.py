@@ -10,7 +10,7 @@ import typer
 
 from models.errors import ModelError
 from node import __version__
-from node.cli import alerts, audit, check, data, demo, models, running, setup, studies
+from node.cli import alerts, audit, check, data, demo, models, reviewers, running, setup, studies
 from node.errors import NodeError
 from storage.errors import StoreError
 
@@ -22,6 +22,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")
+app.add_typer(reviewers.app, name="reviewers")
 app.add_typer(models.app, name="models")
 
 
