@@ -47,7 +47,8 @@ def caller_of(request: Request, web: Web) -> Caller | None:
         return None
     forwarded_for, scheme = (",".join(request.headers.getlist(f"x-forwarded-{name}")) for name in ("for", "proto"))
     if forwarded_for or scheme or "forwarded" in request.headers:
-        return Caller(named, forwarded_for.split(",")[-1].strip() or peer) if named and scheme == "https" else None
+        # The last address is the proxy's word; those before it are the caller's own.
+        return Caller(named, forwarded_for.split(",")[-1].strip()[:64] or peer) if named and scheme == "https" else None
     return Caller(f"http://{host}", peer) if THIS_MACHINE.fullmatch(host) else None
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 
 from node.checks.record import Entry, in_order
+from node.checks.values import Finding
 from node.web.charts import ratio_chart
 from node.web.comparison import compare
 from node.web.panels import Shown, panel, shown
@@ -62,8 +63,8 @@ def similar(visit: Reviewer, number: Number) -> Response:
     query = visit.shelf.film(film.image)
     found = visit.desk.finder(visit.casebook).similar(query, SIMILAR) if query else None
     cases = [
-        panel(each, f"Case {place}", f"similarity {case.similarity:.2f}", case.findings)
-        for place, case in enumerate(found.cases if found else (), 1)
+        panel(each, _labels(case.findings), f"similarity {case.similarity:.2f}", case.findings)
+        for case in (found.cases if found else ())
         if (each := shown(visit.shelf, case.film.id))
     ]
     patients = [film.image.patient, *(each.film.image.patient for each in cases)]
@@ -94,6 +95,10 @@ def _existing(visit: Visit, number: int) -> Shown:
     if not (film := shown(visit.shelf, number)):
         raise HTTPException(404, "There is no such film, or it is no longer kept.")
     return film
+
+
+def _labels(findings: Sequence[Finding]) -> str:
+    return ", ".join(dict.fromkeys(each.label for each in findings)).capitalize() or "Unmarked"
 
 
 def _record(visit: Visit, film: Shown) -> list[Entry]:

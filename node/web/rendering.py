@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from node.checks.identity import MISFILE_RATE
 from node.checks.values import AlertKind, Finding
 from node.film import Header
 from node.results import wording
@@ -90,4 +91,4 @@ templates = Environment(
 templates.filters |= {
     each.__name__: each for each in (counted, span, day, clock, taken, name_of, person, chance, leaning, finding_words)
 }
-templates.globals |= {"KINDS": KINDS, "wording": wording, "problem": "", "news": ""}
+templates.globals |= {"KINDS": KINDS, "MISFILE_RATE": MISFILE_RATE, "wording": wording, "problem": "", "news": ""}

@@ -3,6 +3,7 @@
 import html
 import re
 
+from node.checks.values import Identity, Result
 from node.demo.play import free_port
 from node.http import private_session
 from node.web.accounts import Accounts
@@ -59,3 +60,24 @@ def visitor(site, name=None):
     if name:
         assert made.log_in(name).status_code == 200
     return made
+
+
+LISTS = "/", "/?kind=header", "/?state=confirmed", "/queue", "/queue?state=failed", "/rate", "/pulse"
+
+
+def pad(store, first, last):
+    """Rows for so many more checked films, without pixels. One in 10 has an alert; half of those are open."""
+    numbers = "WITH RECURSIVE n(i) AS (SELECT ?1 UNION ALL SELECT i + 1 FROM n WHERE i < ?2)"
+    result = Result(identity=Identity(verdict="no_prior")).model_dump_json(exclude_defaults=True)
+    for rows in (
+        f"""images (id, uid, kind, study, patient, origin, source, received_at, status, header, result)
+        SELECT i, '1.' || i, '', '2.' || i, 'PAD' || (i / 4), 'audited', 'pacs', 1.7e9 + 60 * i, 'analysed',
+            json_object('sop_instance_uid', '1.' || i, 'accession_number', 'A' || i), '{result}' FROM n""",
+        """studies (uid, accession, patient, source, state, first_at, last_at)
+        SELECT '2.' || i, 'A' || i, 'PAD' || (i / 4), 'pacs', iif(i % 10, 'done', 'failed'), 0, 1.7e9 + 60 * i
+        FROM n""",
+        """alerts (id, number, image, kind, state, reason, station, opened_at, closed_at, told)
+        SELECT i, i, i, 'header', iif(i % 20, 'confirmed', 'open'), 'Padding.', 'ROOM', 1.7e9, 1.7e9, 1
+        FROM n WHERE i % 10 = 0""",
+    ):
+        store.db.execute(f"{numbers} INSERT INTO {rows}", first, last)

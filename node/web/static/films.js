@@ -46,7 +46,8 @@ for (const button of lightbox.querySelectorAll(".turn")) {
   button.addEventListener("click", () => turn(button.closest(".stack")));
 }
 
-lightbox.querySelector(".timeline .here")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+const here = lightbox.querySelector(".timeline .here");
+here?.parentElement.scrollBy(Math.min(here.getBoundingClientRect().left - innerWidth / 3, 0), 0);
 
 const parts = [...lightbox.querySelectorAll(".parts button")];
 parts.forEach((button, chosen) =>

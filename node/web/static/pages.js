@@ -25,7 +25,7 @@ document.addEventListener("keydown", (event) => {
     closeDrops();
     document.activeElement.blur();
   } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    // A decision takes a chord, which neither a slip nor a barcode reader nor dictation types.
+    // A chord, since a slip, a barcode reader or dictation may well type a letter and Enter.
     if (!event.repeat) document.querySelector(".decision[open] form")?.requestSubmit();
   } else if (isPlainKey(event)) {
     const key = event.key.toLowerCase();

@@ -1,10 +1,12 @@
 import re
+import threading
+from collections import Counter
 
 import pytest
 
 from node.records.admission import reject
 from tests.support.films import ANN, BETH, CARL, chest, film, pixels, retaken
-from tests.support.pages import visitor, with_pages, words
+from tests.support.pages import LISTS, pad, visitor, with_pages, words
 
 
 def roles(page):
@@ -112,3 +114,32 @@ def test_finding_a_patient_or_a_study(site):
     assert re.findall("NORTH|SOUTH", words(ann.find("P1"))) == ["SOUTH", "NORTH"]
     assert ["1 film the latest" in words(ann.get(f"/films/{each}/timeline")) for each in (1, 2, 3)] == [True] * 3
     assert ["Nothing." in words(ann.find(each)) for each in ("", "%", "P", "' OR 1 --", "\0")] == [True] * 5
+
+
+def test_the_lists_are_paged_and_no_page_works_harder_in_a_larger_store(misfiled, monkeypatch):
+    """Work is counted in SQLite's instructions, on the threads that answer requests."""
+    monkeypatch.setattr("storage.browsing.MOST_COUNTED", 70)
+    monkeypatch.setattr("storage.browsing.FILMS_WATCHED", 500)
+    ann, store, steps = visitor(misfiled, "ann"), misfiled.store, Counter()
+    store.db.utils.conn.set_progress_handler(lambda: steps.update([threading.current_thread().name[:5]]), 10)
+
+    def work():
+        found = {}
+        for path in (*LISTS, "/alerts/1", "/films/1", "/films/1/timeline", "A1500", "nobody"):
+            steps.clear()
+            assert (ann.get(path) if path[0] == "/" else ann.find(path)).status_code == 200
+            found[path] = steps["AnyIO"]
+        return found
+
+    pad(store, 1001, 3000)
+    small = work()
+    for path, rows in (("/", 101), ("/queue?state=failed", 200)):
+        links = []
+        while path:
+            page = ann.get(path.replace("&amp;", "&"))
+            links += re.findall(r'href="([^"]*)" data-row', page.text)
+            path = next(iter(re.findall(r'href="([^"]*)" rel="next"', page.text)), None)
+        assert len(links) == len(set(links)) == rows
+    pad(store, 3001, 12_000)
+    assert {path: count for path, count in work().items() if not 0 < count <= 1.1 * small[path]} == {}
+    assert ann.get("/pulse").text == "70+"
