@@ -18,7 +18,7 @@ from models.picture import Floats, Picture, Pixels, squash
 from models.training.loop import load_tensors
 from models.training.run import WEIGHTS, Run
 from models.training.tasks import TASKS
-from models.training.weights import load_weights, to_onnx
+from models.training.weights import load_weights, packed, to_onnx
 
 FILMS, TOLERANCE = 4, 2e-3
 MOST_ROUNDING = 0.2
@@ -96,25 +96,30 @@ def _checked(run: Run, films: Sequence[Pixels]) -> tuple[bytes, float, float]:
     task = TASKS[run.plan.network]
     network, batch = task.build(), as_batch(films, task.size)
     network.load_state_dict(load_tensors(run.folder / WEIGHTS))
-    trained, content = outputs_of(network, batch), to_onnx(network, task.size, task.outputs)
-    held = outputs_of(load_weights(network, content), batch)
+    trained, whole = outputs_of(network, batch), to_onnx(network, task.size, task.outputs)
+    files = [packed(whole, dithered) for dithered in (False, True)]
+    answers = {content: outputs_of(load_weights(network, content), batch) for content in files}
+    content = min(answers, key=lambda content: _moved(answers[content], trained))
+    held = answers[content]
     differs = difference(held, content, batch)
     if differs > TOLERANCE:
         raise ModelError(
             f"ONNX Runtime's {task.name} outputs differ from PyTorch's by {differs:.2g}, so nothing was written.\n"
             "Install the versions that the train extra names."
         )
-    rounding = max(
-        float(np.linalg.norm(rounded - values) / np.linalg.norm(values))
-        for rounded, values in zip(held, trained, strict=True)
-        if values.ndim == 2
-    )
+    rounding = _moved(held, trained)
     if not rounding <= MOST_ROUNDING:
         raise ModelError(
             f"8-bit weights move the {task.name} outputs by {rounding:.0%}, so nothing was written.\n"
             "Train again with a lower --rate."
         )
     return content, differs, rounding
+
+
+def _moved(outputs: Sequence[Floats], trained: Sequence[Floats]) -> float:
+    """Of the outputs that are vectors; boxes may come in another order."""
+    pairs = zip(outputs, trained, strict=True)
+    return max(float(np.linalg.norm(now - was) / np.linalg.norm(was)) for now, was in pairs if was.ndim == 2)
 
 
 @torch.no_grad()

@@ -21,7 +21,9 @@ from models.training.feed import Feed, on_device
 from models.training.run import CHECKPOINT, WEIGHTS, Run, mark
 from models.training.task import Batch, Task
 
-WARM_UP, LONGEST_GRADIENT = 0.05, 10
+# Adam's first steps move every weight by the whole rate, which is enough to undo a transformer.
+WARM_UP, SHORTEST_WARM_UP = 0.05, 10
+LONGEST_GRADIENT = 10
 POINTS, STEPS_BETWEEN_POINTS, SECONDS_BETWEEN_CHECKPOINTS = 20, 10, 300
 FIXED_FILMS = 256
 STEP, PROBE = 0, 1
@@ -74,7 +76,7 @@ class Trainer:
 
     def _learn(self, learner: nn.Module, batch: Batch, step: int) -> Tensor:
         share = step / self._plan.steps
-        warmed = min((step + 1) / (WARM_UP * self._plan.steps + 1), 1)
+        warmed = min((step + 1) / max(WARM_UP * self._plan.steps, SHORTEST_WARM_UP), 1)
         for group, peak in zip(self._optimiser.param_groups, self._peaks, strict=True):
             group["lr"] = peak * warmed * (1 + math.cos(math.pi * share)) / 2
         learner.train()

@@ -13,6 +13,7 @@ Batch = dict[str, Tensor]
 """`film` is float (count, 1, side, side) in [0, 1], trimmed and squashed as the node does it, and `crop` is the part
 of the image that it shows. The rest is the task's `targets`."""
 Sampler = Callable[[np.random.Generator, int], list[Labelled]]
+FURTHER = 0.25
 
 
 class Task(nn.Module):
@@ -39,6 +40,11 @@ class Task(nn.Module):
     def build(trunk: str | Path | None = None) -> nn.Module:
         """An untrained network, but for its trunk if it has one and `trunk` names public weights."""
         raise NotImplementedError
+
+    @classmethod
+    def rate_for(cls, batch: int, trained: bool) -> float:
+        """Smaller batches are noisier, and weights that are trained already have more to lose."""
+        return float(f"{cls.rate * min(batch / cls.batch, 1) ** 0.5 * (FURTHER if trained else 1):.2g}")
 
     @property
     def side(self) -> int:

@@ -34,10 +34,7 @@ def to_onnx(network: nn.Module, size: int, outputs: Sequence[str]) -> bytes:
             output_names=list(outputs),
             dynamic_axes={name: {0: "batch"} for name in ("film", *outputs)},
         )
-    model = onnx.load_from_string(file.getvalue())
-    _pack(model.graph)
-    onnx.checker.check_model(model)
-    return bytes(model.SerializeToString())
+    return file.getvalue()
 
 
 def load_weights(network: Module, content: bytes) -> Module:
@@ -62,17 +59,22 @@ def load_weights(network: Module, content: bytes) -> Module:
     return network
 
 
-def _pack(graph: onnx.GraphProto) -> None:
-    """ONNX Runtime multiplies them out once, when it loads the file."""
-    tensors, unpacking = [], []
+def packed(content: bytes, dithered: bool) -> bytes:
+    """Large matrices in 8 bits, which ONNX Runtime multiplies out once, when it loads the file.
+
+    Weights that came from 8 bits and were trained a little would round back. Dithering keeps the change on average.
+    """
+    model, random = onnx.load_from_string(content), np.random.default_rng(0)
+    graph, tensors, unpacking = model.graph, [], []
     for tensor in graph.initializer:
         name, values = tensor.name, numpy_helper.to_array(tensor)
         if values.ndim != 2 or values.size < FEWEST_PACKED:
             tensors.append(numpy_helper.from_array(values, name))
             continue
         scales = np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-12) / 127
+        steps = np.floor(values / scales + (random.random(values.shape, np.float32) if dithered else 0.5))
         tensors += [
-            numpy_helper.from_array(np.rint(values / scales).astype(np.int8), f"{name}:int8"),
+            numpy_helper.from_array(steps.clip(-127, 127).astype(np.int8), f"{name}:int8"),
             numpy_helper.from_array(scales, f"{name}:scale"),
         ]
         unpacking += [
@@ -84,3 +86,5 @@ def _pack(graph: onnx.GraphProto) -> None:
     graph.ClearField("node")
     graph.initializer.extend(tensors)
     graph.node.extend(nodes)
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString())

@@ -83,7 +83,10 @@ def _train(
     ] = "shipped",
     steps: Annotated[int | None, typer.Option(min=1, help="By default as many as made the shipped weights.")] = None,
     batch: Annotated[int | None, typer.Option(min=4, help="Films in a step, over all processes.")] = None,
-    rate: Annotated[float | None, typer.Option(min=0, max=1, help="The highest learning rate.")] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="The highest learning rate. By default it suits --batch and --from."),
+    ] = None,
     freeze: Annotated[int, typer.Option(min=0, max=12, help="How many of the trunk's 12 blocks stay as they are.")] = 0,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="The same seed draws the same batches.")] = 0,
     screen: Annotated[
@@ -109,7 +112,7 @@ def _train(
         start=_start(start),
         steps=steps or task.steps,
         batch=batch or task.batch,
-        rate=rate or task.rate,
+        rate=rate or task.rate_for(batch or task.batch, trained=start == "shipped" or Path(start).is_dir()),
         freeze=freeze,
         seed=seed,
     )
