@@ -3,8 +3,9 @@
 #   docker build -f deploy/Dockerfile --target cuda -t priorcheck:cuda .
 FROM python:3.11-slim-bookworm AS base
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin priorcheck \
-    && install -d -o priorcheck -g priorcheck -m 700 /data /keys
+    && install -d -o priorcheck -g priorcheck -m 700 /data /keys /var/cache/priorcheck
 ENV PRIORCHECK_DATA_DIR=/data \
+    XDG_CACHE_HOME=/var/cache \
     PRIORCHECK_KEY_FILE=/keys/priorcheck.key \
     PRIORCHECK_LISTEN__HOST=0.0.0.0 \
     PRIORCHECK_WEB__HOST=0.0.0.0 \

@@ -1,4 +1,4 @@
-"""The two networks on ONNX Runtime."""
+"""The networks on ONNX Runtime."""
 
 import contextlib
 import ctypes
@@ -6,37 +6,48 @@ import io
 import platform
 import sys
 from collections.abc import Sequence
-from typing import Any, Literal
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import numpy as np
 import onnxruntime
 
 from models.errors import ModelError
+from models.kernels.choice import for_cpu, for_gpu
+from models.kernels.runners import CORES, CPU, CUDA, GPU_BATCHES, Outputs, Runner, plain
 from models.manifest import GATE, Manifest
 from models.outputs import Detections, Person
-from models.picture import Floats, Pixels, squash
+from models.picture import Pixels, squash
 
 Device = Literal["auto", "cuda", "cpu"]
 
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 CUDA_ADVICE = 'Install NVIDIA\'s driver and the cuda extra (pip install ".[cuda]"), or set device = "auto".'
+# A CUDA graph belongs to the thread that recorded it, and its buffers serve one batch at a time.
+_gpu_thread = ThreadPoolExecutor(1, "gpu")
 
 
 class Networks:
-    """Both networks, loaded. `provider` names what really runs them, and `fallback` says why a GPU is not used."""
+    """A model's networks, loaded. `provider` names what really runs them, and `fallback` says why a GPU is not used."""
 
-    def __init__(self, manifest: Manifest, device: Device = "auto") -> None:
+    def __init__(self, manifest: Manifest, device: Device = "auto", tuned: bool = True) -> None:
+        """Without `tuned` the files run as they are stored, which is the yardstick for speed and for answers."""
+        onnxruntime.disable_telemetry_events()
         self.manifest = manifest
         self.fallback: str | None = None
+        self.forms: dict[str, str] = {}
+        """How each network runs on the GPU."""
         if device == "cuda" or (device == "auto" and _has_gpu()):
             try:
-                self._load_cuda()
+                self._load_cuda(tuned)
                 return
             except ModelError as error:
                 if device == "cuda":
                     raise ModelError(f'device is "cuda", but {error}.\n{CUDA_ADVICE}') from error
                 self.fallback = str(error)
-        self._load(CPU)
+        self._load_cpu(tuned)
+        # Unpacking the weights leaves some 150 MB of freed memory, which glibc keeps unless it is asked.
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
     def identify(self, pictures: Sequence[Pixels]) -> list[Person]:
         own = self.run("identity", pictures)
@@ -49,48 +60,44 @@ class Networks:
             for boxes, scores, labels, semantic, anatomy in self.run("findings", pictures)
         ]
 
-    def run(self, name: str, pictures: Sequence[Pixels]) -> list[tuple[Floats, ...]]:
+    def run(self, name: str, pictures: Sequence[Pixels]) -> Outputs:
         """Every output of one network, for each picture."""
-        side = self.manifest.networks[name].size
-        outputs: list[tuple[Floats, ...]] = []
+        side, outputs = self.manifest.networks[name].size, []
         for start in range(0, len(pictures), self.batch):
             batch = np.stack([squash(pixels, side) for pixels in pictures[start : start + self.batch]])
-            outputs += zip(*self._sessions[name].run(None, {"film": batch[:, None] / np.float32(255)}), strict=True)
+            outputs += self._runners[name](batch[:, None] / np.float32(255))
         return outputs
 
-    def _load(self, provider: str) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Idle threads that spin would starve the listener and the other network on a small machine.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._sessions: dict[str, Any] = {
-            name: onnxruntime.InferenceSession(
-                self.manifest.weights(name), options, providers=[provider], enable_fallback=False
-            )
-            for name in self.manifest.networks
-        }
-        self.provider: str = self._sessions["identity"].get_providers()[0]
-        self.batch = 32 if self.provider == CUDA else 2
-        # Unpacking the weights leaves some 150 MB of freed memory, which glibc keeps unless it is asked.
-        if platform.libc_ver()[0] == "glibc":
-            ctypes.CDLL(None).malloc_trim(0)
+    def _load_cpu(self, tuned: bool) -> None:
+        def load(name: str) -> Runner:
+            return for_cpu(self.manifest, name) if tuned else plain(self.manifest.weights(name), CPU)
 
-    def _load_cuda(self) -> None:
+        with ThreadPoolExecutor(CORES) as pool:
+            self._runners = dict(zip(self.manifest.networks, pool.map(load, self.manifest.networks), strict=True))
+        self.provider, self.batch = CPU, min(max(CORES, 2), 16)
+
+    def _load_cuda(self, tuned: bool) -> None:
         if not _has_gpu():
             raise ModelError("no NVIDIA GPU was found")
         if CUDA not in onnxruntime.get_available_providers():
             raise ModelError("this build of ONNX Runtime has no CUDA provider")
         with contextlib.redirect_stdout(io.StringIO()):
             onnxruntime.preload_dlls()
+
+        def load(name: str) -> Runner:
+            runner, self.forms[name] = (
+                for_gpu(self.manifest, name, CUDA) if tuned else (plain(self.manifest.weights(name), CUDA), "as stored")
+            )
+            return lambda films: _gpu_thread.submit(runner, films).result()
+
         try:
-            self._load(CUDA)
-            # cuDNN loads at the first run, so only a run shows that it is there.
-            for name in self._sessions:
-                self.run(name, [np.zeros((8, 8), np.uint8)])
+            # cuDNN loads at the first run, so only a run shows that it is there; choosing a form makes one.
+            self._runners = {name: _gpu_thread.submit(load, name).result() for name in self.manifest.networks}
+        except ModelError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise ModelError(f"CUDA did not load: {error}") from error
-        if any(session.get_providers()[0] != CUDA for session in self._sessions.values()):
-            raise ModelError("the CUDA or cuDNN libraries did not load")
+        self.provider, self.batch = CUDA, max(GPU_BATCHES)
 
 
 def _has_gpu() -> bool:

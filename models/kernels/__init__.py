@@ -1,0 +1,1 @@
+"""Faster forms of the stored networks, derived on the machine that runs them."""
