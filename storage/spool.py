@@ -1,6 +1,7 @@
 """Received objects on disk, each sealed with AES-256-GCM: a 12-byte nonce, the ciphertext, a 16-byte tag."""
 
 import contextlib
+import os
 import secrets
 import shutil
 from pathlib import Path
@@ -13,6 +14,7 @@ from storage.errors import StoreError
 from storage.files import close_synced, make_private_folder, open_private
 
 NONCE, TAG = 12, 16
+STRIDE = 2 << 20
 
 
 class Draft:
@@ -24,10 +26,14 @@ class Draft:
         self._cipher = Cipher(algorithms.AES(key), modes.GCM(nonce)).encryptor()
         self._cipher.authenticate_additional_data(path.name.encode())
         self._file = open_private(path)
-        self._file.write(nonce)
+        self._written, self._started = self._file.write(nonce), 0
 
-    def write(self, content: bytes | memoryview) -> None:
-        self._file.write(self._cipher.update(content))
+    def write(self, content: bytes | bytearray | memoryview) -> None:
+        self._written += self._file.write(self._cipher.update(content))
+        if self._written - self._started >= STRIDE and hasattr(os, "posix_fadvise"):
+            # Linux takes this as the sign to start writing, so little is left to wait for at the end.
+            os.posix_fadvise(self._file.fileno(), self._started, self._written - self._started, os.POSIX_FADV_DONTNEED)
+            self._started = self._written
 
     def seal(self) -> str:
         """Finish and sync the file, and return its name."""

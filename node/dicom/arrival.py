@@ -33,8 +33,8 @@ class Arrival:
         self._lock = threading.RLock()
         self.settled = False
 
-    def write(self, content: bytes) -> None:
-        self._head += content[: HEAD - len(self._head)]
+    def write(self, content: bytes | bytearray) -> None:
+        self._head += memoryview(content)[: HEAD - len(self._head)]
         self._size += len(content)
         with self._lock:
             if self._fault:

@@ -1,10 +1,11 @@
-"""All that reaches into pynetdicom: limits on what a peer can make us hold, and data sets streamed as they come."""
+"""What reaches into pynetdicom: limits on what a peer can make us hold, and data sets streamed as they come."""
 
 import contextlib
 import socket
 import ssl
 import threading
 from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -14,6 +15,7 @@ from pynetdicom.dimse_messages import C_STORE_RQ, DIMSEMessage
 from pynetdicom.transport import ThreadedAssociationServer
 
 from node import __version__
+from node.dicom import shortcuts
 from node.dicom.arrival import Arrival
 
 TRIED_VERSION = "3.0.4"
@@ -95,7 +97,10 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None, larg
     # pynetdicom would wait for ever on a peer that stops in the middle of a PDU.
     connection.settimeout(min(timeout, GREETING_SECONDS))
     association.bind(evt.EVT_ACCEPTED, lambda _: connection.settimeout(timeout))
-    wrapper.recv = lambda nr_bytes: _receive(association, connection, nr_bytes)  # type: ignore[method-assign]
+    shortcuts.stream_fragments(association, partial(_receive, association, connection), LARGEST_PDU)
+    shortcuts.wake_on_data(association, connection)
+    if new_arrival and association.is_acceptor:
+        shortcuts.answer_in_place(association)
     if association.is_requestor:
         # On a busy machine pynetdicom's own thread can take an answer that a caller waits for, and drop it.
         get = association.dimse.get_msg
