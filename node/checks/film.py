@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from models.picture import Pose
+from node.checks.coverage import check_coverage
 from node.checks.duplicate import find_copies
 from node.checks.findings import check_findings, film_probabilities
 from node.checks.header import check_person, check_view, is_child
@@ -21,6 +22,7 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
     # A film that is not surely this patient's, or is an old one again, says nothing of how they are doing.
     history = comparable(film, priors, context) if identity.verdict == Verdict.MATCH and not copies else []
     interval = follow_findings(film, history, context) if history else None
+    cut_off, clipped = check_coverage(film)
     result = Result(
         identity=identity,
         findings=interval.findings if interval else () if child else check_findings(film, calibration),
@@ -28,7 +30,7 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
         baseline=as_baseline(history[0], context) if history else None,
         probabilities={} if child else film_probabilities(film, calibration),
         heart=None if child else measure_heart(film, history),
-        notes=_notes(film.analysis.pose, child, context.priors_missing and bool(priors)),
+        notes=_notes(film.analysis.pose, child, context.priors_missing and bool(priors)) + clipped,
         compared=tuple(prior.id for prior in priors),
         priors_missing=context.priors_missing,
     )
@@ -51,6 +53,7 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
         # Another person's picture explains a header that does not fit it.
         AlertKind.HEADER: " ".join(([] if wrong_patient else misfits) + check_view(film, calibration)),
         AlertKind.ORIENTATION: check_orientation(film, [prior for prior in evidence if prior not in copies]),
+        AlertKind.QUALITY: cut_off,
     }
     return result.model_copy(
         update={
