@@ -4,7 +4,8 @@ import itertools
 
 import cv2
 import numpy as np
-from scipy import fft, ndimage
+from numpy import fft
+from numpy.lib.stride_tricks import sliding_window_view
 
 from models.faults.marks import Greys, Kind, Mark
 
@@ -12,6 +13,7 @@ BANDS, BAND_DEPTH = 24, 12
 EDGE = 0.03  # share of each side in which frames and the plate's own rim lie
 FAINTEST_LINE = 0.01  # of the grey range
 LINE_OVER_NOISE = 6
+NEIGHBOURS = 5  # to each side, over a hundredth of the image; a wider band is not a line
 MOST_LINES = 4
 PATCH = 320
 FEWEST_CYCLES = 10
@@ -42,14 +44,14 @@ def _lines(image: Greys, span: float) -> list[tuple[float, float, float]]:
     # Anatomy crosses a band or two, so the middle steps from column to column are those of what runs through all.
     steps = np.sort(np.diff(bands, prepend=bands[:, :1]).reshape(2, BANDS // 2, columns), axis=1)
     profiles = steps[:, BANDS // 6 : BANDS // 3].mean(axis=1).cumsum(axis=1)
-    widest, edge = max(columns // 100, 5), max(int(EDGE * columns), 6)
+    spacing, edge = max(columns // (100 * NEIGHBOURS), 1), max(int(EDGE * columns), 6)
     found = []
     for profile in profiles:
-        level = ndimage.median_filter(profile, 2 * widest + 1, mode="nearest")
-        ridge = profile - level
+        near = sliding_window_view(np.pad(profile, NEIGHBOURS * spacing, "edge"), 2 * NEIGHBOURS * spacing + 1)
+        ridge = profile - np.sort(near[:, ::spacing])[:, NEIGHBOURS]
         least = max(FAINTEST_LINE, LINE_OVER_NOISE * float(np.abs(ridge).mean().clip(max=3 * np.median(np.abs(ridge)))))
-        runs, _ = ndimage.label(np.abs(ridge) > least)
-        for (run,) in ndimage.find_objects(runs):
+        ends = np.flatnonzero(np.diff(np.abs(ridge) > least, prepend=False, append=False)).tolist()
+        for run in map(slice, ends[::2], ends[1::2]):
             if run.start < edge or run.stop > columns - edge:
                 continue
             heights = np.abs(ridge[run])
