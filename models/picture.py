@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from models.faults.marks import Mark
+from models.faults.marks import Kind, Mark
 from models.faults.patterns import find_patterns
 
 Pixels = NDArray[np.uint8]
@@ -101,14 +101,19 @@ class Picture:
     """Lines and stripes on the original, which may be too fine to show in `pixels`."""
 
     @classmethod
-    def of(cls, image: NDArray[Any]) -> Self:
-        """Trim the wide borders of a greyscale image of any depth, shrink it and spread its greys over 8 bits."""
+    def of(cls, image: NDArray[Any], stored_rows: int | None = None) -> Self:
+        """Trim the wide borders of a greyscale image of any depth, shrink it and spread its greys over 8 bits.
+
+        `stored_rows` is the original's height, if `image` is already smaller.
+        """
         full = image.astype(np.float32, copy=False)
         image = shrink(full, 2 * LONG_SIDE)
         rows, columns = image.shape
         crop = _content(small := shrink(image, 256))
         left, top, right, bottom = crop.in_pixels(columns, rows)
-        return cls(_spread(shrink(image[top:bottom, left:right], LONG_SIDE)), crop, find_patterns(full, small))
+        factor = round((stored_rows or len(full)) / len(full))
+        marks = tuple(_enlarged(mark, factor) for mark in find_patterns(full, small))
+        return cls(_spread(shrink(image[top:bottom, left:right], LONG_SIDE)), crop, marks)
 
 
 def shrink(image: NDArray[Any], long_side: int) -> NDArray[Any]:
@@ -131,6 +136,11 @@ def to_png(pixels: Pixels) -> bytes:
 def from_file(encoded: bytes) -> Pixels:
     """The greys of a PNG, JPEG or WebP file."""
     return np.asarray(cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
+
+
+def _enlarged(mark: Mark, factor: int) -> Mark:
+    by = 1 / factor if mark.kind == Kind.STRIPES else factor
+    return mark._replace(x=mark.x * by, y=mark.y * by, reach=mark.reach * by)
 
 
 def _spread(image: Floats) -> Pixels:

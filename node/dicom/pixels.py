@@ -10,7 +10,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, apply_windowing, pixel_array
 
 from models.picture import Floats
-from node.dicom import codecs
+from node.dicom import codecs, reduced
 from node.dicom.display import is_inverted, lut_entries
 from node.dicom.values import dataset_of, items, text, value, whole
 from node.errors import Skipped, Unreadable
@@ -21,6 +21,7 @@ END_OF_IMAGE = b"\xff\xd9"
 
 
 def read_greys(dataset: Dataset) -> Floats:
+    """They may be fewer than the stored pixels, by a power of two each way."""
     stored = _decode(dataset)
     if text(dataset, "PhotometricInterpretation") == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)[..., :3]
@@ -57,6 +58,8 @@ def _decode(dataset: Dataset) -> NDArray[Any]:
             frame = next(generate_frames(dataset.PixelData, number_of_frames=1))
             if END_OF_IMAGE not in frame.rstrip(b"\0")[-16:]:
                 raise Unreadable("its compressed pixel data is cut off")
+            if syntax in reduced.SYNTAXES and (small := reduced.decode_reduced(dataset, frame)) is not None:
+                return small
         plugin = codecs.plugin_for(syntax, whole(dataset, "SamplesPerPixel") or 1)
         return pixel_array(dataset, index=0, decoding_plugin=plugin)
     except (Unreadable, MemoryError, KeyboardInterrupt):
