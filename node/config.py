@@ -9,7 +9,6 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from node.errors import ConfigError
 from node.settings import Config
@@ -17,10 +16,6 @@ from node.settings import Config
 DEFAULT_FILE = Path("priorcheck.toml")
 PREFIX = "PRIORCHECK_"
 SECRETS = "secret", "password", "webhook", "url"
-
-
-class _Environment(BaseSettings, Config):  # type: ignore[misc]
-    """Gives pydantic-settings the names to look for."""
 
 
 def load_config(path: Path | None) -> Config:
@@ -77,8 +72,15 @@ def _read_environment() -> dict[str, Any]:
     for name in nested.keys() & os.environ.keys() - {PREFIX + key.upper() for key in Config.model_fields}:
         right = PREFIX + nested[name].replace(".", "__").upper()
         raise ConfigError(f"the variable {name} is not a setting. Did you mean {right}?")
+    if not {name.upper().split("__")[0] for name in os.environ} & {PREFIX + key.upper() for key in Config.model_fields}:
+        return {}  # which saves a quick command the import
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+    class Environment(BaseSettings, Config):  # type: ignore[misc]
+        """Gives pydantic-settings the names to look for."""
+
     try:
-        return EnvSettingsSource(_Environment, env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)()
+        return EnvSettingsSource(Environment, env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)()
     except SettingsError as error:
         raise ConfigError(f"a {PREFIX}* variable is wrong: {error}. Lists and tables are written as JSON.") from None
 

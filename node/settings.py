@@ -59,7 +59,12 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True, validate_default=True
+        extra="forbid",
+        frozen=True,
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        validate_default=True,
+        defer_build=True,
     )
 
 

@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlcipher3
-import sqlite_utils
 
 from storage.errors import StoreError
 from storage.keys import Key
+
+if TYPE_CHECKING:
+    import sqlite_utils
 
 BUSY_SECONDS = 10
 
@@ -29,17 +32,26 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         with self._guarded():
-            self.utils = sqlite_utils.Database(connect(path, key), execute_plugins=False)
+            self._connection = connect(path, key)
             for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-                self.utils.execute(f"PRAGMA {pragma}")
+                self._connection.execute(f"PRAGMA {pragma}")
+            # A REPLACE then fires the triggers of the row that it deletes.
+            self._connection.execute("PRAGMA recursive_triggers=ON")
             # Only the database and its log are encrypted; a sort that spilled to disk would not be.
-            self.utils.execute("PRAGMA temp_store=MEMORY")
+            self._connection.execute("PRAGMA temp_store=MEMORY")
+
+    @cached_property
+    def utils(self) -> "sqlite_utils.Database":
+        """For migrations. It is slow to import, and most commands have none to run."""
+        import sqlite_utils
+
+        return sqlite_utils.Database(self._connection, execute_plugins=False)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing. It takes the write lock first, since a reader that later writes cannot wait for it."""
         with self._guarded():
-            connection = self.utils.conn
+            connection = self._connection
             if connection.in_transaction:
                 yield
                 return
@@ -48,17 +60,17 @@ class Database:
                 yield
                 connection.execute("COMMIT")
             finally:
-                self.utils.rollback()
+                connection.rollback()
 
     def rows(self, sql: str, *values: Any) -> list[dict[str, Any]]:
         with self._guarded():
-            cursor = self.utils.conn.execute(sql, values)
+            cursor = self._connection.execute(sql, values)
             names = [column[0] for column in cursor.description or ()]
             return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def column(self, sql: str, *values: Any) -> list[Any]:
         with self._guarded():
-            return [row[0] for row in self.utils.conn.execute(sql, values)]
+            return [row[0] for row in self._connection.execute(sql, values)]
 
     def value(self, sql: str, *values: Any) -> Any:
         return next(iter(self.column(sql, *values)), None)
@@ -66,7 +78,7 @@ class Database:
     def execute(self, sql: str, *values: Any) -> int:
         """Returns how many rows changed."""
         with self._guarded():
-            return int(self.utils.conn.execute(sql, values).rowcount)
+            return int(self._connection.execute(sql, values).rowcount)
 
     def insert(self, table: str, **values: Any) -> int:
         marks = ", ".join("?" * len(values))
@@ -78,9 +90,13 @@ class Database:
         changes = ", ".join(f"{name} = ?" for name in values)
         self.execute(f"UPDATE {table} SET {changes} WHERE {key} = ?", *values.values(), equals)
 
+    def tally(self, name: str) -> int:
+        """A count that triggers keep, so that it takes no longer in a large store: `films`, `checked`, or a state."""
+        return int(self.value("SELECT count FROM tallies WHERE name = ?", name) or 0)
+
     def copy_to(self, connection: Any) -> None:
         with self._guarded():
-            self.utils.conn.backup(connection)
+            self._connection.backup(connection)
 
     def verify(self) -> None:
         """Read every page."""
@@ -89,7 +105,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
-            self.utils.close()
+            self._connection.close()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -1,8 +1,9 @@
 """The store's formats, in order. A released migration never changes; a new format is a new one."""
 
-from sqlite_utils import Database, Migrations
+from functools import partial
+from typing import Any
 
-migrations = Migrations("priorcheck")
+from storage.database import Database
 
 FIRST_FORMAT = """
 CREATE TABLE images (
@@ -197,6 +198,21 @@ CREATE TABLE labels (
 );
 CREATE INDEX labels_question ON labels (question);
 CREATE INDEX labels_image ON labels (image);
+CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
+CREATE VIEW tallying (name, change) AS SELECT '', 0;
+CREATE TRIGGER tally INSTEAD OF INSERT ON tallying WHEN new.change != 0
+    BEGIN INSERT INTO tallies VALUES (new.name, new.change) ON CONFLICT DO UPDATE SET count = count + new.change; END;
+CREATE TRIGGER studies_added AFTER INSERT ON studies BEGIN INSERT INTO tallying VALUES (new.state, 1); END;
+CREATE TRIGGER studies_gone AFTER DELETE ON studies BEGIN INSERT INTO tallying VALUES (old.state, -1); END;
+CREATE TRIGGER studies_moved AFTER UPDATE OF state ON studies WHEN old.state != new.state
+    BEGIN INSERT INTO tallying VALUES (old.state, -1), (new.state, 1); END;
+CREATE TRIGGER images_added AFTER INSERT ON images BEGIN INSERT INTO tallying VALUES
+    ('films', new.status = 'analysed'), ('checked', new.rank NOTNULL AND new.result NOTNULL); END;
+CREATE TRIGGER images_gone AFTER DELETE ON images BEGIN INSERT INTO tallying VALUES
+    ('films', -(old.status = 'analysed')), ('checked', -(old.rank NOTNULL AND old.result NOTNULL)); END;
+CREATE TRIGGER images_changed AFTER UPDATE OF status, rank, result ON images BEGIN INSERT INTO tallying VALUES
+    ('films', (new.status = 'analysed') - (old.status = 'analysed')),
+    ('checked', (new.rank NOTNULL AND new.result NOTNULL) - (old.rank NOTNULL AND old.result NOTNULL)); END;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE trail (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -210,11 +226,24 @@ CREATE INDEX trail_patient ON trail (patient);
 CREATE INDEX trail_at ON trail (at)
 """
 
-
-@migrations(name="001_first_format")
-def first_format(db: Database) -> None:
-    for statement in FIRST_FORMAT.split(";\n"):
-        db.execute(statement)
+FORMATS = {"001_first_format": FIRST_FORMAT}
 
 
-FORMATS = ["001_first_format"]
+def applied(db: Database) -> list[str]:
+    known = db.value("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
+    return db.column("SELECT name FROM _sqlite_migrations ORDER BY rowid") if known else []
+
+
+def migrate(db: Database) -> None:
+    from sqlite_utils import Migrations
+
+    migrations = Migrations("priorcheck")
+    for name, script in FORMATS.items():
+        migrations(name=name)(partial(_run, script))
+    with db.transaction():
+        migrations.apply(db.utils)
+
+
+def _run(script: str, utils: Any) -> None:
+    for statement in script.split(";\n"):
+        utils.execute(statement)

@@ -12,7 +12,7 @@ from storage.files import make_private_folder, open_private, write_private
 from storage.images import Images
 from storage.keys import Key
 from storage.locks import FairLock, lock
-from storage.migrations import FORMATS, migrations
+from storage.migrations import FORMATS, applied, migrate
 from storage.outbox import Outbox, Results
 from storage.questions import Questions
 from storage.reports import Reports
@@ -72,12 +72,10 @@ class Store:
             raise StoreError(f"the database {database} is missing or empty.\nRun `priorcheck restore` with a backup.")
         self.db = Database(database, self.key)
         self.spool = Spool(self.folder / SPOOL, self.key.derive("spool"))
-        applied = [migration.name for migration in migrations.applied(self.db.utils)]
-        if not set(applied) <= set(FORMATS):
+        if not (done := set(applied(self.db))) <= set(FORMATS):
             raise StoreError(f"the store in {self.folder} was written by a newer priorcheck.\nUpgrade this one.")
-        if applied != FORMATS:
-            with self.db.transaction():
-                migrations.apply(self.db.utils)
+        if done != set(FORMATS):
+            migrate(self.db)
         if not fingerprint.exists():
             # From here on a missing database is a loss, and never a reason to start afresh.
             self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

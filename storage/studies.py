@@ -144,8 +144,7 @@ class Studies:
         return self._db.column("SELECT patient FROM studies UNION SELECT patient FROM results")
 
     def counts(self) -> dict[str, int]:
-        found = {row["state"]: row["n"] for row in self._db.rows("SELECT state, count(*) n FROM studies GROUP BY 1")}
-        return {state.value: found.get(state, 0) for state in State}
+        return {state.value: self._db.tally(state.value) for state in State}
 
     def busy_since(self) -> float | None:
         times = [self._db.value("SELECT min(last_at) FROM studies WHERE state = ?", state.value) for state in BUSY]

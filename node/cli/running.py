@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from node.cli.common import AsJson, config_of, opened
-from node.cli.output import counted, emit, moment, short, table
+from node.cli.output import counted, emit, moment, say, short
 
 
 def serve(context: typer.Context) -> None:
@@ -46,7 +46,9 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         emit(found)
     else:
-        table(["", ""], _rows(found))
+        rows = list(_rows(found))
+        width = max(len(name) for name, _ in rows) + 3
+        say("\n".join(name.ljust(width) + words.replace("\n", "\n" + " " * width).rstrip() for name, words in rows))
 
 
 def _rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -47,4 +47,4 @@ if __name__ == "__main__":
             report = {"uid": "1.9", "series": "1.8", "outcome": "[]", "description": "d", "content": b"the report"}
             store.outbox.add("pacs", 1, result=store.results.add(study="1", patient="P1", created_at=1, **report))
             store.trail.add(1, "kim", "showed study", "1", "P1")
-            back_up(store, SAMPLES / f"{FORMATS[-1]}.backup")
+            back_up(store, SAMPLES / f"{list(FORMATS)[-1]}.backup")

@@ -5,7 +5,7 @@ from pydicom import Dataset
 from node.records.listing import alert_lines
 from node.records.shelf import Shelf
 from storage.backup import restore
-from storage.migrations import FORMATS, migrations
+from storage.migrations import FORMATS, applied
 from storage.store import Store
 from storage.vectors import VectorIndex
 from tests.storage.make_format import KEY, PIXELS, SAMPLES, VECTOR
@@ -18,7 +18,7 @@ def test_a_store_of_each_format_opens_whole(tmp_path, name):
     with Store(tmp_path / "data", tmp_path / "key") as store:
         shelf, (image,) = Shelf(store, "sample"), store.images.of_patient("P1")
         film, (alert,), (delivery,) = shelf.film(image), alert_lines(shelf, None), store.outbox.due("pacs", 2)
-        assert [migration.name for migration in migrations.applied(store.db.utils)] == FORMATS
+        assert applied(store.db) == list(FORMATS)
         assert Dataset.from_json(film.header.filing).PatientName == "Müller^Jörg"
         assert np.array_equal(film.analysis.pixels, PIXELS)
         assert (film.analysis.pose.mirrored, film.analysis.crop.top) == (True, 0.1)

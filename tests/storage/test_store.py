@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -112,3 +114,23 @@ def test_the_index_finds_the_nearest_and_follows_other_processes(store, tmp_path
     expected = [number + 1 for number in np.argsort(-vectors @ vectors[0])[1:6]]
     assert [hit.image for hit in index.nearest(vectors[:1], 5)] == expected
     assert index.count_owners() == 750
+
+
+@given(st.lists(st.tuples(st.sampled_from(["add", "analyse", "check", "skip", "finish", "delete"]), st.integers(1, 4))))
+def test_tallies_follow_the_rows(store, steps):
+    for step, number in steps:
+        image = next(iter(store.images.with_uid(str(number))), None)
+        if step == "add":
+            store.images.add(uid=str(number), kind="", study="1", origin=Origin.FORWARDED, source="pacs", now=1)
+            store.studies.arrive(str(number), "", "", 1, "pacs")
+        elif step == "finish":
+            store.studies.update(str(number), state="done")
+        elif image and step == "delete":
+            store.images.delete(image.id)
+            store.studies.drop_if_empty(str(number))
+        elif image:
+            changes = {"analyse": {"status": "analysed"}, "check": {"rank": 1, "result": "{}"}}
+            store.images.update(image.id, **changes.get(step, {"status": "skipped", "result": None}))
+    assert store.db.tally("films") == store.db.value("SELECT count(*) FROM images WHERE status = 'analysed'")
+    assert store.db.tally("checked") == store.db.value("SELECT count(*) FROM images WHERE rank AND result NOTNULL")
+    assert Counter(store.studies.counts()) == Counter(store.db.column("SELECT state FROM studies"))
