@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from models.analysis import Analysis
 from models.gate import Gate
 from models.networks import Networks
-from models.outputs import Person
+from models.outputs import Look, Person
 from models.picture import MIRROR, UPRIGHT, Picture, Pixels, Pose, to_png
 
 # The likeliest pose alone would turn or mirror about one bedside film in a hundred.
@@ -43,6 +45,7 @@ class Analyser:
         refusals = [self.gate.refusal(film.person) for film in films]
         frontal = [film for film, refusal in zip(films, refusals, strict=True) if not refusal]
         detections = dict(zip(frontal, self.networks.detect([film.pixels for film in frontal]), strict=True))
+        looks = dict(zip(frontal, self.networks.run("visual", [film.pixels for film in frontal]), strict=True))
         doubtful = [film for film in frontal if film.pose.mirrored or film.person.upright < BEYOND_DOUBT]
         reflections = self.networks.identify([MIRROR.apply(film.pixels) for film in doubtful])
         reflected = {film: person.vector for film, person in zip(doubtful, reflections, strict=True)}
@@ -56,6 +59,8 @@ class Analyser:
                 reflection=reflected.get(film),
                 distance=self.gate.distance(film.person.features),
                 detections=detections[film],
+                look=Look(looks[film][0], looks[film][1].astype(np.float16)),
+                marks=picture.marks,
             )
             for picture, film, refusal in zip(pictures, films, refusals, strict=True)
         ]

@@ -65,3 +65,11 @@ class Detections:
     labels: Floats
     semantic: Floats
     anatomy: Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """The visual network's outputs: a unit vector of how the whole film looks, and a map of how each region does."""
+
+    vector: Floats
+    regions: Floats
