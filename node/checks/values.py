@@ -88,6 +88,14 @@ class Heart(BaseModel, frozen=True):
     earlier: tuple[Ratio, ...] = ()
 
 
+class Answer(BaseModel, frozen=True):
+    """To one of the site's own questions. `box` is where, if the answer is yes and regions taught it."""
+
+    answer: Literal["yes", "no"]
+    probability: float
+    box: tuple[int, int, int, int] | None = None
+
+
 class Reference(BaseModel, frozen=True):
     """Another film, perhaps another patient's. Only the administrator may be shown it."""
 
@@ -104,6 +112,7 @@ class Result(BaseModel, frozen=True):
     probabilities: dict[str, float] = {}
     """That the film as a whole shows each of these."""
     heart: Heart | None = None
+    answers: dict[str, Answer] = {}
     alerts: tuple[Alert, ...] = ()
     notes: tuple[str, ...] = ()
     compared: tuple[int, ...] = ()

@@ -98,6 +98,8 @@ def _measurements(line: Mapping[str, Any]) -> Iterator[str]:
         yield f"cardiothoracic ratio {heart['ratio']:.2f}{trend}"
     if line["probabilities"]:
         yield "whole film: " + ", ".join(f"{name} {chance:.0%}" for name, chance in line["probabilities"].items())
+    for name, each in line["answers"].items():
+        yield f"{name}: {each['answer']} ({each['probability']:.0%})" + f", at {each['box']}" * bool(each["box"])
 
 
 def show_image(line: Mapping[str, Any], as_json: bool, title: str | None = None) -> None:

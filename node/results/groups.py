@@ -1,5 +1,6 @@
 """The measurement groups that a report holds for one film."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -138,6 +139,18 @@ def _whole_film(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iter
             for label, chance in chances.items()
         ]
         yield _label(film, "Whole film", "Whole film", measured, (0, 0.7), algorithm)
+    if answers := film.result.answers:
+        # A code's value has 16 characters, which a question's name may outrun.
+        asked = [
+            (
+                _code(f"q-{zlib.crc32(name.encode()):08x}", f"{name}, probability"),
+                round(100 * each.probability),
+                PERCENT,
+            )
+            for name, each in answers.items()
+        ]
+        said = [f"{name}: {each.answer}." for name, each in answers.items()]
+        yield _label(film, "Site questions", "Site questions", asked, (0.5, 0.7), algorithm, remarks=said)
 
 
 def _label(

@@ -29,6 +29,7 @@ def image_line(
         "compared_with": result.baseline and result.baseline.sop_instance_uid if result else None,
         "probabilities": result.probabilities if result else {},
         "cardiothoracic": result.heart.model_dump(mode="json") if result and result.heart else None,
+        "answers": result.model_dump(mode="json", include={"answers"})["answers"] if result else {},
         "alert_reasons": {alert.kind.value: alert.reason for alert in result.alerts} if result else {},
         "notes": list(result.notes) if result else [],
         "likely_patient": _names(likely_owner) if likely_owner else None,
