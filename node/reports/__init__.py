@@ -1,0 +1,1 @@
+"""What radiologists wrote: how it comes in, and what it says."""
