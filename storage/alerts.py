@@ -14,7 +14,7 @@ class AlertState(StrEnum):
     WITHDRAWN = "withdrawn"
     """Later evidence took it back."""
     CORRECTED = "corrected"
-    """The film has since been filed under another patient."""
+    """The film has since been filed under another patient, or its report has been amended."""
 
 
 STANDING = "+state IN ('open', 'confirmed', 'dismissed')"
@@ -88,7 +88,7 @@ class Alerts:
         return int(
             self._db.value(
                 """SELECT count(DISTINCT image) FROM alerts JOIN images ON images.id = image
-                WHERE station = ? AND opened_at >= ? AND told AND origin = 'forwarded'""",
+                WHERE station = ? AND opened_at >= ? AND told AND origin = 'forwarded' AND alerts.kind != 'reading'""",
                 *(station, since),
             )
         )

@@ -50,6 +50,9 @@ class Reports:
     def match(self, report: int, image: int | None) -> None:
         self._db.update("reports", "id", report, image=image)
 
+    def is_matched(self, digest: str) -> bool:
+        return self._db.value("SELECT image FROM reports WHERE digest = ?", digest) is not None
+
     def of_patient(self, patient: str) -> list[StoredReport]:
         return self._where("id IN (SELECT report FROM report_patients WHERE patient = ?) ORDER BY id", patient)
 
@@ -86,9 +89,10 @@ class Reports:
         self._db.execute("UPDATE reports SET image = NULL WHERE image = ?", image)
 
     def dismissed_doubts(self, latest: int) -> tuple[list[float], int]:
-        """Among the `latest` readings, the doubts whose alerts a reviewer dismissed; and how many readings there are."""
+        """Among the `latest` readings, the doubts whose alerts were dismissed; and how many readings there are."""
         doubts = self._db.column(
-            """SELECT (SELECT doubt FROM alerts WHERE image = readings.image AND kind = 'reading' AND +state = 'dismissed')
+            """SELECT (SELECT doubt FROM alerts
+                WHERE image = readings.image AND kind = 'reading' AND +state = 'dismissed')
             FROM readings ORDER BY image DESC LIMIT ?""",
             latest,
         )

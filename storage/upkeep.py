@@ -37,9 +37,7 @@ def sweep_spool(store: Store) -> None:
         store.spool.delete(name)
 
 
-def expire(
-    store: Store, now: float, films: float, failed: float, skipped: float, trail: float, reports: float = 30
-) -> None:
+def expire(store: Store, now: float, films: float, failed: float, skipped: float, trail: float, reports: float) -> None:
     """Apply the retention periods, in days. Nothing goes while it is still being worked on, or awaits review."""
     for condition, days in (
         ("status = 'analysed'", films),
@@ -57,6 +55,7 @@ def expire(
             if not studies:
                 break
     store.db.execute("DELETE FROM outbox WHERE result IS NULL AND state = 'sent' AND sent_at < ?", now - skipped * DAY)
+    store.db.execute("DELETE FROM reports WHERE image IS NULL AND received_at < ?", now - reports * DAY)
     store.db.execute("DELETE FROM awaited WHERE until < ?", now)
     store.db.execute("DELETE FROM trail WHERE at < ?", now - trail * DAY)
 

@@ -12,9 +12,11 @@ import cv2
 import jinja2
 
 from models.picture import shrink
-from node.checks.values import AlertKind, Result
-from node.film import Header
+from node.checks.values import Alert, AlertKind, Finding, Result
+from node.film import Film, Header
+from node.records.reporting import reading_alerts, reading_of
 from node.records.shelf import Shelf, result_of
+from node.results.picture import AMBER
 from storage.files import write_private
 
 CSV, PAGE = "alerts.csv", "alerts.html"
@@ -33,15 +35,22 @@ class Ranked:
     header: Header
     result: Result
     file: str | None
+    disputed: Finding | None = None
+    """The finding on which the report and the film disagree."""
 
 
 def rank(shelf: Shelf, files: Mapping[int, str | None]) -> list[Ranked]:
     """The gravest kind of alert first, and within it the surest."""
     found = []
     for image_id, file in files.items():
-        if (image := shelf.store.images.get(image_id)) and (result := result_of(image)) and result.alerts:
+        if not (image := shelf.store.images.get(image_id)) or not (result := result_of(image)):
+            continue
+        read = [Alert(kind=AlertKind.READING, reason=each.reason) for each in reading_alerts(shelf.store, image_id)]
+        if (result := result.model_copy(update={"alerts": (*result.alerts, *read)})).alerts:
+            reading = reading_of(shelf.store, image_id) if read else None
+            boxes = (each.finding for each in (reading.disagreements if reading else ()) if each.film == image_id)
             number = next((alert.number for alert in shelf.store.alerts.of_image(image_id)), None)
-            found.append(Ranked(image_id, number, shelf.header(image), result, file))
+            found.append(Ranked(image_id, number, shelf.header(image), result, file, next(filter(None, boxes), None)))
     return sorted(
         found, key=lambda each: (list(AlertKind).index(each.result.alerts[0].kind), -(each.result.identity.score or 0))
     )
@@ -96,10 +105,17 @@ def _pictures(shelf: Shelf, each: Ranked) -> list[dict[str, Any]]:
             "role": role,
             "header": film.header,
             "similarity": result.identity.priors.get(film.header.sop_instance_uid) if role == "Same record" else None,
-            "jpeg": base64.b64encode(
-                cv2.imencode(".jpg", shrink(film.analysis.pose.apply(film.analysis.pixels), 384))[1].tobytes()
-            ).decode(),
+            "jpeg": _jpeg(film, each.disputed if image == each.image else None),
         }
         for role, image in shown
         if (film := shelf.film(image))
     ]
+
+
+def _jpeg(film: Film, marked: Finding | None) -> str:
+    pose = film.analysis.pose
+    picture = cv2.cvtColor(shrink(pose.apply(film.analysis.pixels), 384), cv2.COLOR_GRAY2BGR)
+    if marked:
+        corners = pose.place(film.upright(marked.box)).in_pixels(picture.shape[1], picture.shape[0])
+        cv2.rectangle(picture, corners[:2], corners[2:], AMBER[::-1], 2)
+    return base64.b64encode(cv2.imencode(".jpg", picture)[1].tobytes()).decode()

@@ -17,6 +17,7 @@ from node.film import Header
 from node.records.admission import admit, reject
 from node.records.analysing import analyse
 from node.records.casebook import Casebook
+from node.records.reporting import keep_reports
 from node.settings import PACS
 from storage.images import Origin, Status
 
@@ -55,6 +56,7 @@ def read_items(
             with casebook.store.records_lock, casebook.store.transaction():
                 kept = enter(casebook, contents.header, outcome)
                 reject(casebook, contents.rejects)
+                keep_reports(casebook.store, filter(None, [contents.report]), Origin.AUDITED, casebook.clock())
                 images.note_file(item.key, item.stamp, kept)
             yield item, kept
 

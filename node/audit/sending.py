@@ -1,12 +1,16 @@
 """Write an audit's alerts into the PACS, when asked to."""
 
+import contextlib
 from collections.abc import Sequence
 
 from models.manifest import Manifest
 from node.audit.ranking import Ranked
+from node.checks.values import AlertKind
 from node.dicom.archive import connect
+from node.errors import NotAccepted
 from node.records.shelf import Shelf
 from node.results.checked import outcome_of
+from node.results.companions import companions
 from node.results.report import build_report
 from node.settings import PACS, Config
 from storage.images import Origin
@@ -17,15 +21,26 @@ def send_results(config: Config, shelf: Shelf, manifest: Manifest, ranked: Seque
     sent = 0
     with connect(config, PACS) as archive:
         for study, patient in dict.fromkeys(
-            (each.header.study_instance_uid, each.header.patient_id) for each in ranked
+            (each.header.study_instance_uid, each.header.patient_id)
+            for each in ranked
+            # A reading alert stays out of the patient's record.
+            if any(alert.kind != AlertKind.READING for alert in each.result.alerts)
         ):
             images = shelf.store.images.films_of_study(study)
             # The node itself keeps the result of a forwarded study up to date.
             if any(image.origin == Origin.FORWARDED for image in images):
                 continue
-            checked = filter(None, map(shelf.checked, images))
-            films = [film for film in checked if film.header.patient_id == patient and not film.result.repeats]
+            checked = ((image.id, film) for image in images if (film := shelf.checked(image)))
+            own = [
+                (image, film)
+                for image, film in checked
+                if film.header.patient_id == patient and not film.result.repeats
+            ]
+            films = [film for _, film in own]
             three_d, seed = config.sr_class == "comprehensive-3d", f"{patient} {outcome_of(films)}"
-            archive.store(build_report(films, manifest, three_d=three_d, seed=seed))
+            archive.store(report := build_report(films, manifest, three_d=three_d, seed=seed))
+            for companion in companions(report, own, shelf.film, config.picture, config.presentation_state):
+                with contextlib.suppress(NotAccepted):
+                    archive.store(companion)
             sent += 1
     return sent

@@ -4,7 +4,7 @@ import contextlib
 import os
 import queue
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
@@ -45,12 +45,16 @@ def files_in(folder: Path, but: Path | None = None) -> list[Path]:
     return sorted(found)
 
 
-def folder_items(folder: Path, but: Path) -> list[Item]:
+def folder_items(folder: Path, but: Path, reports: Sequence[Path] = ()) -> list[Item]:
+    """Leaves out the files and folders of `reports`, which are read apart."""
+
     def item(path: Path) -> Item:
         state = path.stat()
         return Item(path.absolute().as_uri(), f"{state.st_size} {state.st_mtime_ns}", str(path), partial(Path, path))
 
-    return [item(path) for path in files_in(folder, but)]
+    return [
+        item(path) for path in files_in(folder, but) if not any(path.resolve().is_relative_to(each) for each in reports)
+    ]
 
 
 class PacsSource(contextlib.ExitStack):

@@ -29,6 +29,10 @@ def audit(
     out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the ranked list goes.")] = Path(
         "priorcheck-audit"
     ),
+    reports: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", exists=True, help="A file or folder of reports to weigh too. It may be repeated."),
+    ] = None,
     store: Annotated[
         bool, typer.Option("--store", help="Also fill the node's store, so that it knows these patients.")
     ] = False,
@@ -64,18 +68,27 @@ def audit(
         from models.networks import Networks
         from node.audit import ranking, run, sources
         from node.audit.workspace import open_workspace
-        from node.settings import Listen
+        from node.records.reporting import keep_reports, with_patients
+        from node.records.weighing import Weighing
+        from node.reports.files import read_reports
+        from node.settings import Listen, Reports
+        from storage.images import Origin
 
+        written = list(read_reports(reports or ()))
         casebook, manifest = stack.enter_context(
             open_workspace(config, out, f"{folder and folder.resolve()} {first}", store, model_named(model, config))
         )
+        weighing = Weighing(casebook.shelf, config.reports if config else Reports())
         if store:
             note(casebook.store, "audited", str(folder or "the PACS"))
         analyser = Analyser(
             Networks(manifest, config.device if config and device == "auto" else device), casebook.calibration.gate
         )
         if folder:
-            items = sources.folder_items(folder, out)
+            named = [path.resolve() for path in reports or ()]
+            items = sources.folder_items(
+                folder, out, [path for path in named if not folder.resolve().is_relative_to(path)]
+            )
         else:
             assert config is not None
             assert first is not None
@@ -92,6 +105,12 @@ def audit(
             run.drop_others(casebook, read.values())
         for image_id in progress(run.in_date_order(casebook, (read[item] for item in items)), "Checking"):
             run.check(casebook, image_id)
+        written = with_patients(casebook.store, written)
+        keep_reports(casebook.store, written, Origin.AUDITED, casebook.clock())
+        weighing.finish()
+        if reports:
+            matched = sum(casebook.store.reports.is_matched(report.digest) for report in written)
+            say(f"{matched:,} of {counted(len(written), 'signed report')} matched a film.", error=True)
 
         # Only now, since a later film can move an alert.
         statuses: Counter[str] = Counter()

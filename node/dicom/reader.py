@@ -12,9 +12,12 @@ from models.picture import Picture
 from node.dicom.header import can_be_referred_to, read_header
 from node.dicom.pixels import read_greys
 from node.dicom.selection import why_not_a_film
+from node.dicom.structured import read_report
 from node.dicom.values import items, text
 from node.errors import Skipped, Unreadable
 from node.film import Header
+from node.reports.parser import check_length
+from node.reports.report import Report
 
 SYNTAX_OF_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -42,6 +45,7 @@ class Contents:
     """The instances that it withdraws, if it is a rejection note."""
     tags: dict[str, str] = field(default_factory=dict)
     """The attributes that were asked for by keyword."""
+    report: Report | None = None
 
 
 def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Contents:
@@ -52,6 +56,9 @@ def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Content
         header = read_header(dataset)
         if rejects := _rejected(dataset):
             return Contents(header, Refusal("skipped", "it is a rejection note"), rejects)
+        if report := read_report(dataset):
+            check_length(report.text)
+            return Contents(header, Refusal("skipped", "it is a report, and goes to the reading check"), report=report)
         if reason := why_not_a_film(dataset):
             raise Skipped(reason)
         if not can_be_referred_to(header):

@@ -32,6 +32,10 @@ def is_ours(dataset: Dataset) -> bool:
     return text(dataset, "Manufacturer") == MAKER and text(dataset, "SeriesDescription").startswith(SERIES_PREFIX)
 
 
+def made_by_software(dataset: Dataset) -> bool:
+    return bool(ANNOTATED.search(_words(dataset, "ImageType", "SeriesDescription", "Manufacturer")))
+
+
 def why_not_a_film(dataset: Dataset) -> str | None:
     """The reason to skip an object without looking at its pixels, if there is one."""
     kind, modality = uid.UID(text(dataset, "SOPClassUID")), text(dataset, "Modality").upper()
@@ -58,7 +62,7 @@ def why_not_a_film(dataset: Dataset) -> str | None:
         return "it is a bone-suppressed or dual-energy image"
     # Makers of X-ray rooms also sell "AI" processing, so an ORIGINAL image is not judged by these words.
     original = kind in FILM_CLASSES[:2] and "DERIVED" not in described and "SECONDARY" not in described
-    if not original and ANNOTATED.search(_words(dataset, "ImageType", "SeriesDescription", "Manufacturer")):
+    if not original and made_by_software(dataset):
         return "it is another product's annotated image"
     return None
 

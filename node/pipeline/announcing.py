@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import quote
 
+from node.checks.values import AlertKind
 from node.film import Header
 from node.logs import log
 from node.records.shelf import Shelf
@@ -22,6 +23,7 @@ ADVICE = {
     "radiographer": "Check the patient's wristband against the worklist. Do not expose again.",
     "administrator": "An image needs review.",
 }
+READING_ADVICE = "A report and its film may disagree. Please look at both again."
 
 
 def withheld(config: Config, header: Header, received_at: float) -> str | None:
@@ -42,10 +44,13 @@ def announce(config: Config, shelf: Shelf, alert: StoredAlert) -> None:
         heard = any(part.told and part.image == alert.image for part in store.alerts.numbered(alert.number))
         if image and not heard and not withheld(config, header := shelf.header(image), image.received_at):
             live = image.origin == Origin.FORWARDED
-            paused = live and _paused(config, store, alert.station, now)
+            reading = alert.kind == AlertKind.READING
+            # A station is not to blame for its reports.
+            paused = live and not reading and _paused(config, store, alert.station, now)
+            # The radiographer can help only with a film that was just taken.
+            roles = {"administrator", "radiologist" if reading else "radiographer" if live else None}
             for name, target in config.notify.items():
-                # The radiographer can help only with a film that was just taken.
-                concerned = not paused and (live or target.role == "administrator")
+                concerned = not paused and target.role in roles
                 if concerned and any(fnmatchcase(alert.station.upper(), each.upper()) for each in target.stations):
                     store.outbox.add(
                         name, now, image=image.id, message=json.dumps(_of_alert(config, target, alert, header))
@@ -84,12 +89,12 @@ def new_message(event: str, words: str, at: float, **more: Any) -> dict[str, Any
 
 
 def _of_alert(config: Config, target: Notify, alert: StoredAlert, header: Header) -> dict[str, Any]:
-    link = config.link and config.link.replace("{number}", str(alert.number))
+    link = config.alert_link and config.alert_link.replace("{number}", str(alert.number))
     link = link and link.replace("{study}", quote(header.study_instance_uid, safe=""))
     details = header.model_dump(include={"patient_id", "accession_number", "study_instance_uid"}) | {"kind": alert.kind}
     return new_message(
         "alert",
-        ADVICE[target.role],
+        READING_ADVICE if alert.kind == AlertKind.READING else ADVICE[target.role],
         alert.opened_at,
         number=alert.number,
         station=alert.station,

@@ -12,6 +12,7 @@ from node.logs import fault, log
 from node.records.admission import admit, reject
 from node.records.analysing import analyse
 from node.records.casebook import Casebook
+from node.records.reporting import keep_reports
 from node.settings import Config
 from storage.errors import StoreError
 from storage.images import Image, Origin, Status
@@ -74,6 +75,7 @@ class Reading:
                 return  # its patient was forgotten meanwhile
             admit(self._casebook, image, header, outcome, route)
             reject(self._casebook, contents.rejects)
+            keep_reports(self._store, filter(None, [contents.report]), Origin(image.origin), image.received_at)
             if image.origin == Origin.FORWARDED and header:
                 self._store.studies.arrive(
                     header.study_instance_uid,

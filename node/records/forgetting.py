@@ -5,6 +5,7 @@ import math
 
 from node.errors import NodeError
 from node.records.shelf import Shelf
+from node.records.weighing import report_of
 from storage import upkeep
 from storage.images import Image
 from storage.tombstones import Tombstones
@@ -36,8 +37,19 @@ def forget_again(shelf: Shelf) -> None:
     tombstones = Tombstones(shelf.store)
     if not (times := tombstones.times()):
         return
-    for patient in {*shelf.store.images.patients(), *shelf.store.studies.patients(), *shelf.store.trail.patients()}:
-        for issuer in {None, *(shelf.header(image).issuer for image in shelf.store.images.of_patient(patient))}:
+    store = shelf.store
+    for patient in {
+        *store.images.patients(),
+        *store.studies.patients(),
+        *store.trail.patients(),
+        *store.reports.patients(),
+    }:
+        issuers = {shelf.header(image).issuer for image in store.images.of_patient(patient)}
+        for issuer in {
+            None,
+            *issuers,
+            *(report_of(shelf, each).patients[patient] for each in store.reports.of_patient(patient)),
+        }:
             if when := times.get(tombstones.mark(json.dumps([patient, issuer]))):
                 _erase(shelf, patient, issuer, when)
 
@@ -47,5 +59,12 @@ def _erase(shelf: Shelf, patient: str, issuer: str | None, before: float) -> int
     with store.records_lock, store.transaction():
         images = [image for image in images_of(shelf, patient, issuer) if image.received_at <= before]
         upkeep.erase(store, patient, [image.id for image in images], every_study=issuer is None, before=before)
+        # Those of the erased films have gone with them. One that names no issuer may be this patient's.
+        for report in store.reports.of_patient(patient):
+            theirs = issuer is None or (
+                report.image is None and report_of(shelf, report).patients[patient] in (issuer, "")
+            )
+            if theirs and report.received_at <= before:
+                store.reports.delete(report.id)
     upkeep.scrub(store)
     return len(images)

@@ -29,6 +29,7 @@ class Ledger:
         record = self._alerts.of_patient(film.header.record) if film.header.record else []
         lasting = {each.reason for each in record if each.state == AlertState.DISMISSED and each.kind in LASTING}
         kinds = {AlertKind(each.kind) for each in self._alerts.of_image(film.id) if each.state == AlertState.DISMISSED}
+        kinds.discard(AlertKind.READING)
         kinds |= {alert.kind for alert in result.alerts if alert.reason in lasting}
         changes: dict[str, object] = {
             "alerts": tuple(alert for alert in result.alerts if alert.kind not in kinds),
@@ -44,7 +45,9 @@ class Ledger:
 
     def enter(self, film: Film, result: Result, now: float, told: bool, number: int | None = None) -> None:
         """`number` is that of an alert which is moving to this film."""
-        standing = {alert.kind: alert for alert in self._alerts.of_image(film.id)}
+        # Reading alerts are no part of a result. They follow when the patient's reports are weighed again.
+        standing = {alert.kind: alert for alert in self._alerts.of_image(film.id) if alert.kind != AlertKind.READING}
+        self._shelf.store.reports.set_pending(film.header.patient_id, True)
         for alert in result.alerts:
             if alert.kind not in standing:
                 joined = (number or self._same_mistake(film, result)) if alert.kind in MISFILING else None
@@ -56,6 +59,7 @@ class Ledger:
                 self._alerts.close(stored, AlertState.WITHDRAWN, now)
 
     def close_on_refiling(self, image: int, now: float) -> None:
+        self._shelf.store.reports.release(image)
         for alert in self._alerts.of_image(image):
             self._alerts.close(alert, AlertState.CORRECTED, now)
 

@@ -1,20 +1,24 @@
-"""Alerts as the administrator sees them: one for each mistake, with its films."""
+"""Alerts as the administrator sees them, one for each mistake with its films; and reports likewise."""
 
 from typing import Any
 
 from node.checks.values import AlertKind
+from node.records.reporting import reading_of
 from node.records.shelf import Shelf
+from node.reports.report import Report
 from storage.alerts import AlertState, StoredAlert
+from storage.reports import StoredReport
+from storage.store import Store
 
 
 def alert_lines(shelf: Shelf, state: AlertState | None) -> list[dict[str, Any]]:
     numbers: dict[int, list[StoredAlert]] = {}
     for part in shelf.store.alerts.in_state(state):
         numbers.setdefault(part.number, []).append(part)
-    return [_line(shelf, parts) for _, parts in sorted(numbers.items())]
+    return [alert_line(shelf, parts) for _, parts in sorted(numbers.items())]
 
 
-def _line(shelf: Shelf, parts: list[StoredAlert]) -> dict[str, Any]:
+def alert_line(shelf: Shelf, parts: list[StoredAlert]) -> dict[str, Any]:
     # Where an alert has moved, it is about the film that it moved to.
     parts = [part for part in parts if part.state != AlertState.WITHDRAWN] or parts
     first = min(parts, key=lambda part: list(AlertKind).index(AlertKind(part.kind)))
@@ -33,4 +37,24 @@ def _line(shelf: Shelf, parts: list[StoredAlert]) -> dict[str, Any]:
         "note": first.note,
         **{name: films[0][name] for name in ("patient_id", "study_instance_uid", "sop_instance_uid")},
         "films": films,
+    }
+
+
+def report_line(store: Store, stored: StoredReport) -> dict[str, Any]:
+    """Its state is that of its study's report as it now stands, with any addenda."""
+    report = Report.model_validate_json(stored.content)
+    image = store.images.get(stored.image) if stored.image else None
+    reading = reading_of(store, image.id) if image else None
+    if reading is None:
+        state, reason = ("waiting", None) if image else ("unmatched", "no film has this patient and study")
+    elif reading.disagreements:
+        state, reason = "disagrees", " ".join(each.reason for each in reading.disagreements)
+    else:
+        state, reason = "unread" if reading.unread else "weighed", reading.unread
+    return {
+        "patient_ids": report.patients,
+        "accession_numbers": report.accessions,
+        "study_instance_uid": image.study if image else report.study or None,
+        "state": state,
+        "reason": reason,
     }

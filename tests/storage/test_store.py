@@ -93,7 +93,7 @@ def test_retention_spares_what_is_unfinished_or_awaits_review(store):
     store.alerts.open(images["alerted"], "header", "", "", 0, None, True)
 
     def left_after(days):
-        upkeep.expire(store, days * upkeep.DAY, films=100, failed=30, skipped=30, trail=100)
+        upkeep.expire(store, days * upkeep.DAY, films=100, failed=30, skipped=30, trail=100, reports=30)
         upkeep.empty_spool(store)
         return {study.uid for study in store.studies.latest(10)}
 

@@ -1,9 +1,5 @@
 import email
-import hmac
-import json
-from http.server import BaseHTTPRequestHandler
 
-import pytest
 from aiosmtpd.controller import Controller
 
 from node.demo.play import free_port
@@ -11,32 +7,6 @@ from node.http import private_session
 from node.pipeline.announcing import resume_quiet_stations
 from tests.support.films import ANN, BETH, CARL, film
 from tests.support.site import until
-from tests.support.viewer import serving
-
-SECRET = "sixteen characters or more"
-
-
-@pytest.fixture
-def hook():
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            signed = (
-                self.headers["X-Priorcheck-Signature"]
-                == f"sha256={hmac.new(SECRET.encode(), body, 'sha256').hexdigest()}"
-            )
-            Hook.posts.append((self.path, json.loads(body) if signed else "forged"))
-            self.send_response(Hook.statuses.pop(0) if Hook.statuses else 204)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with serving(Hook) as url:
-        Hook.posts, Hook.statuses = [], []
-        Hook.target = staticmethod(lambda path, **more: {"webhook": f"{url}/{path}", "secret": SECRET, **more})
-        yield Hook
 
 
 def delivered(site):

@@ -1,0 +1,156 @@
+"""priorcheck reports"""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from node.cli.common import AsJson, config_of, note, opened, shelf_of
+from node.cli.output import counted, emit, moment, say, short, table
+from node.cli.ranking import rank
+from node.errors import NodeError
+
+if TYPE_CHECKING:
+    from node.reports.parser import Parsed
+
+app = typer.Typer(no_args_is_help=True, help="Radiologists' reports.")
+KINDS = "text, HL7 messages, a Structured Report, or CSV"
+
+
+@app.command()
+def parse(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help=f"A report: {KINDS}.")],
+    vocabulary: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Further words. By default those of --config."),
+    ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print JSON with sides, changes and deciding words.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a report asserts, with the words that decided it. Exits with 1 if a report is unread."""
+    from node.reports import parser, texts
+    from node.reports.vocabulary import load_vocabulary
+
+    words = load_vocabulary(vocabulary or (config_of(context).reports.vocabulary if context.obj else None))
+    if texts.kind_of(file) == "text":
+        found = [texts.read_text(file)]
+    else:
+        from node.reports.files import read_reports
+
+        found = [report.text for report in read_reports([file])]
+    if not found:
+        raise NodeError(f"{file} holds no report that a radiologist has signed.")
+    unread = []
+    for number, text in enumerate(found, 1):
+        parsed, name = parser.parse(text, words), f"report {number} of {file}" if found[1:] else str(file)
+        if parsed.unread and parsed.unread != parser.EMPTY:
+            unread.append(f"{name} is unread: {parsed.unread}.")
+        if details:
+            emit(_details(parsed))
+        elif as_json:
+            # An empty object would pass for a report that mentions nothing.
+            print("null") if parsed.unread not in (None, parser.EMPTY) else emit(parsed.findings)
+        else:
+            _show(parsed, f"\nReport {number}" if found[1:] else None)
+    if unread:
+        raise NodeError("\n".join([*unread[:10], "Nothing is concluded from it. See docs/reports.md to add words."]))
+
+
+def _details(parsed: "Parsed") -> dict[str, Any]:
+    statements = [
+        {name: getattr(each, name) for name in ("finding", "status", "side", "change", "words", "section")}
+        | {"sentence": " ".join(parsed.text[slice(*each.span)].split())}
+        for each in parsed.statements
+    ]
+    return {
+        "unread": parsed.unread,
+        "findings": parsed.findings,
+        "statements": statements,
+        "unchanged": bool(parsed.unchanged),
+        "no_priors": bool(parsed.no_priors),
+        "sex": parsed.sex and parsed.sex[0],
+        "age": parsed.age and parsed.age[0],
+    }
+
+
+def _show(parsed: "Parsed", title: str | None) -> None:
+    if title:
+        say(title)
+    line = _details(parsed)
+    rows = [
+        (each["finding"], each["status"], each["side"], each["change"], " ... ".join(each["words"]), each["section"])
+        for each in line["statements"]
+    ]
+    nothing = f"Unread: {parsed.unread}." if parsed.unread else "It mentions no finding that the vocabulary knows."
+    table(["Finding", "Status", "Side", "Change", "Decided by", "Section"], rows, if_empty=nothing)
+    remarks = {"unchanged": "that nothing has changed", "no_priors": "that there are no priors"}
+    remarks |= {name: f"that the {name} is {line[name]}" for name in ("sex", "age")}
+    if said := [words for name, words in remarks.items() if line[name]]:
+        say(f"It also says {', and '.join(said)}.")
+
+
+@app.command("import")
+def import_reports(
+    context: typer.Context,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", exists=True, help=f"Files or folders: {KINDS}.")],
+) -> None:
+    """Put reports into the node's store, and weigh them against its films. Their alerts send no message."""
+    from node.records.reporting import keep_reports, with_patients
+    from node.records.weighing import Weighing
+    from node.reports.files import read_reports
+    from storage.images import Origin
+
+    read = list(read_reports(paths))
+    with opened(context) as (config, store):
+        weighing, reports = Weighing(shelf_of(config, store), config.reports), with_patients(store, read)
+        note(store, "imported reports", counted(len(reports), "report"))
+        # In small lots, so that a running node is not kept from its store.
+        lots = (reports[start : start + 200] for start in range(0, len(reports), 200))
+        new = sum(keep_reports(store, lot, Origin.AUDITED, time.time()) for lot in lots)
+        weighing.finish()
+        matched = sum(store.reports.is_matched(report.digest) for report in reports)
+    say(f"Read {counted(len(reports), 'signed report')}: {new:,} new, {matched:,} matched to a film.")
+    if nameless := sum(not report.patients for report in reports):
+        say(f"Not kept: {nameless:,} with no patient ID and no single study here. Add a patient_id column.", error=True)
+
+
+@app.command("list")
+def list_reports(
+    context: typer.Context,
+    unmatched: Annotated[bool, typer.Option("--unmatched", help="Only those that match no film.")] = False,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="How many; by default 50 in a table, and all as JSON.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the reports that have come in, the latest first, and what came of each."""
+    from node.records.listing import report_line
+
+    with opened(context) as (_, store):
+        note(store, "listed reports")
+        found = store.reports.latest(limit or (-1 if as_json else 50), unmatched)
+        lines: list[dict[str, Any]] = [
+            report_line(store, each) | {"received": moment(each.received_at)} for each in found
+        ]
+    if as_json:
+        for line in lines:
+            emit(line)
+    else:
+        rows = [
+            (
+                short(each["received"]),
+                "\n".join(f"{name} ({issuer})" if issuer else name for name, issuer in each["patient_ids"].items()),
+                "\n".join(each["accession_numbers"]) or each["study_instance_uid"],
+                each["state"],
+                each["reason"],
+            )
+            for each in lines
+        ]
+        table(["Received", "Patient", "Study", "State", "Outcome"], rows, if_empty="No reports.")
+
+
+app.command()(rank)
