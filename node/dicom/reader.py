@@ -63,7 +63,7 @@ def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Content
             raise Skipped(reason)
         if not can_be_referred_to(header):
             raise Unreadable("its UIDs are damaged, so no result could refer to it")
-        picture = Picture.of(read_greys(read_dataset(source)))
+        picture = Picture.of(read_greys(read_dataset(source)), header.rows)
         if not picture.pixels.any():
             raise Skipped("the image is blank")
         return Contents(header, picture, tags={keyword: text(dataset, keyword) for keyword in keywords})

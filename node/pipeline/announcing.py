@@ -23,7 +23,11 @@ ADVICE = {
     "radiographer": "Check the patient's wristband against the worklist. Do not expose again.",
     "administrator": "An image needs review.",
 }
-READING_ADVICE = "A report and its film may disagree. Please look at both again."
+# Whatever the role.
+ADVICE_OF_KIND: dict[str, str] = {
+    AlertKind.READING: "A report and its film may disagree. Please look at both again.",
+    AlertKind.QUALITY: "An image is cut off, or its detector may have a fault. Look at it before the next exposure.",
+}
 
 
 def withheld(config: Config, header: Header, received_at: float) -> str | None:
@@ -94,7 +98,7 @@ def _of_alert(config: Config, target: Notify, alert: StoredAlert, header: Header
     details = header.model_dump(include={"patient_id", "accession_number", "study_instance_uid"}) | {"kind": alert.kind}
     return new_message(
         "alert",
-        READING_ADVICE if alert.kind == AlertKind.READING else ADVICE[target.role],
+        ADVICE_OF_KIND.get(alert.kind) or ADVICE[target.role],
         alert.opened_at,
         number=alert.number,
         station=alert.station,

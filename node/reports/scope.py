@@ -1,5 +1,6 @@
 """How far a denial or a doubt reaches within a sentence."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,7 +34,10 @@ def scopes_of(marks: Sequence[Mark]) -> list[Scope | None]:
             active = None
         for at in clause:
             cues = marks[at].term.cues
-            scopes[at] = active
+            # "No pneumothorax: a small effusion."
+            if active and marks[at].text[0] == ":" and any(map(is_thing, marks[active.cue : at])):
+                active = None
+            scopes[at] = None if active and _taken_for_granted(marks, active.cue, at) else active
             if (backward := _status(cues, BACKWARD)) and not _looks_ahead(marks, clause, at):
                 for each in _reach_back(marks, clauses, number, at):
                     # "No effusion is suspected" stays denied.
@@ -71,6 +75,18 @@ def _status(cues: frozenset[str], kinds: dict[str, str]) -> str | None:
     return next((status for cue, status in kinds.items() if cue in cues), None) if cues else None
 
 
+def _taken_for_granted(marks: Sequence[Mark], cue: int, at: int) -> bool:
+    if not is_thing(marks[at]):
+        return False
+    for before in range(at - 1, cue + 1, -1):
+        term = marks[before].term
+        if marks[before].text == "the":
+            return "inside" in marks[before - 1].term.cues
+        if not (term.side or term.change or term.part == "opacity" or term.cues & {"places", "opens"}):
+            break
+    return False
+
+
 def _looks_ahead(marks: Sequence[Mark], clause: range, at: int) -> bool:
     """Whether a word such as "possible" speaks of what follows it."""
     if "either_way" not in marks[at].term.cues:
@@ -105,7 +121,8 @@ def _carries_on(marks: Sequence[Mark], clauses: Sequence[range], number: int, ac
         rest.append(mark)
     listed = any("alternatives" in mark.term.cues for mark in rest)
     if "opens" in words[0].term.cues:
-        return listed and (active.status != ABSENT or words[0].text in ("a", "an"))
+        serial = any(one.text == "," and other.text in ("or", "nor") for one, other in itertools.pairwise(rest))
+        return listed and (active.status != ABSENT or serial or words[0].text in ("a", "an", "residual"))
     if listed:
         return True
     # An item after the list's "or" is not part of it.
@@ -168,5 +185,7 @@ def _answer_label(marks: Sequence[Mark], scopes: list[Scope | None]) -> None:
     }
     if not answer or repeated:
         scopes[:colon] = [Scope(ASIDE, colon)] * colon
-    elif not any(is_thing(marks[at]) for at in answer) and (status := _status(marks[answer[0]].term.cues, FORWARD)):
+    elif all("verbs" in marks[at].term.cues or marks[at].text == "evidence" for at in answer[1:]) and (
+        status := _status(marks[answer[0]].term.cues, FORWARD)
+    ):
         scopes[:colon] = [Scope(status, answer[0])] * colon

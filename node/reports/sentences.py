@@ -14,6 +14,7 @@ LONGEST_HEADING = 5
 # Work within a sentence may be quadratic, so this keeps the whole linear.
 LONGEST_SENTENCE = 200
 WRAPPED_LINE = 50
+DASH = re.compile(r" +([-\u2013\u2014]+) +")
 BULLET = re.compile(r"[\r\n][ \t]*([-*•]|\d+[.)]\s)")
 
 
@@ -100,6 +101,9 @@ def _words(text: str) -> Iterator[Word]:
     for found in WORD.finditer(text):
         start, word = found.start(), found[0].lower()
         breaks = text.count("\n", end, start) or text.count("\r", end, start)
+        # A dash between words does a colon's work.
+        if end and not breaks and (dash := DASH.fullmatch(text, end, start)):
+            yield Word(":", *dash.span(1), 0)
         # "?pneumonia" asks about what follows.
         if (
             word == "?"
@@ -134,12 +138,11 @@ def _heading(text: str, words: Sequence[Word], at: int, vocabulary: Vocabulary) 
                 after = words[end] if end < len(words) else None
             if after and after.text == ":":
                 return name, end + 1
-            dash = after is not None and text[words[end - 1].end : after.start].strip() in ("-", "–", "—")  # noqa: RUF001
             shouted = text[word.start : words[end - 1].end].isupper() and not (
                 after and text[after.start : after.end + 3].isupper()
             )
             # An addendum's heading often goes on with its date and author.
-            opens = starts_line and (after is None or after.breaks or dash or shouted or name == "addendum")
+            opens = starts_line and (after is None or after.breaks or shouted or name == "addendum")
             if opens and (at == 0 or words[at - 1].text not in vocabulary.unfinished or words[at - 1].text == ":"):
                 return name, end
     return None
@@ -173,4 +176,4 @@ def _ends_with_line(
     long = last.end - line.start >= WRAPPED_LINE
     if text[after.start].isupper():
         return not (long and text[line.start : after.end].isupper())
-    return not (long or text[opening.start].isupper() or after.text in ("or", "and"))
+    return not (long or not text[opening.start].islower() or after.text in ("or", "and"))

@@ -120,7 +120,11 @@ def _description(marks: Sequence[Mark], part: int, finding: str) -> int | None:
                 None,
             )
             apart = any(each.term.cues & {"joins", "stops"} for each in marks[part:at])
-            return None if noun and is_subject(noun) and apart and "denies_next" not in mark.term.cues else at
+            return (
+                None
+                if noun and is_subject(noun) and (apart or is_thing(noun)) and "denies_next" not in mark.term.cues
+                else at
+            )
         if is_thing(mark) or (is_subject(mark) and (said or marks[part - 1].term.change)):
             return None
         said = said or bool(mark.term.cues & {"verbs", "stops"} or mark.term.change)

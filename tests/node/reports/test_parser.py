@@ -110,6 +110,19 @@ Pneumothorax: None. Effusion: Small, left. | -pneumothorax +effusion
 Pleural effusion: No. | -effusion
 Pneumothorax: No pneumothorax. | -pneumothorax
 Heart: Enlarged. Pleura: No effusion. | +cardiomegaly -effusion
+No consolidation, residual pneumothorax, or effusion. | -opacity -pneumothorax -effusion
+The film is negative for consolidation, effusion, and pneumothorax. | -opacity -effusion -pneumothorax
+There is not any effusion, mass or pneumothorax. | -effusion -mass -pneumothorax
+Nothing to suggest a pneumothorax. | -pneumothorax
+Pneumonia should be excluded. | ?pneumonia
+Small effusions are likely present. | ?effusion
+Atelectasis is favoured over pneumonia. | ?atelectasis ?pneumonia
+Pneumothorax - none. Nodule: not calcified. | -pneumothorax +mass
+No pneumothorax - small left effusion. | -pneumothorax +effusion
+The heart is obscured by a large left effusion. | +effusion
+No fluid level within the right upper lobe mass. | +mass
+No opacity in the left lung or pneumothorax. | -opacity -pneumothorax
+Normal lung volumes. |
 NO EFFUSION. 1.5 CM NODULE. | -effusion +mass
 No 1.5 cm nodule or effusion. | -mass -effusion
 Lungs clear.No effusion.Cardiomegaly. | -opacity -effusion +cardiomegaly
