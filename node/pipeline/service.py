@@ -21,6 +21,7 @@ from node.pipeline.announcing import resume_quiet_stations
 from node.pipeline.checking import Checking
 from node.pipeline.composing import Composing
 from node.pipeline.delivery import Courier
+from node.pipeline.dictation import listening_for_reports
 from node.pipeline.intake import Intake
 from node.pipeline.priors import Priors
 from node.pipeline.reading import Reading
@@ -28,6 +29,7 @@ from node.pipeline.rebuilding import Rebuilding
 from node.pipeline.worker import Bell, Worker
 from node.records.choice import chosen_model
 from node.records.opening import open_casebook
+from node.records.weighing import Weighing
 from node.results.report import warm_up
 from node.settings import Config
 from node.status import NODE, OUTAGE
@@ -88,6 +90,7 @@ class Node:
             from node.web.server import serve_web
 
             stack.enter_context(serve_web(self, config.web))
+        stack.enter_context(listening_for_reports(config, store, self._intake, self.bell))
         self._listener = Listener(config, self._intake)
         for worker in self.workers:
             worker.start()
@@ -117,6 +120,7 @@ class Node:
             "reading": Reading(config, casebook, Analyser(networks, casebook.calibration.gate), self._decoder).step,
             **{f"priors from {home}": Priors(config, casebook, self._intake, bell, home).step for home in homes},
             "checking": Checking(config, casebook).step,
+            "weighing reports": Weighing(casebook.shelf, config.reports).step,
             "composing": Composing(config, casebook.shelf, manifest).step,
             "rebuilding": Rebuilding(casebook).step,
         }

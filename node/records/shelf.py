@@ -8,6 +8,7 @@ from models.analysis import Analysis
 from node.checks.record import Entry, in_order
 from node.checks.values import Reference, Result
 from node.film import Film, Header
+from node.records.reporting import with_reading
 from node.results.checked import Checked
 from node.results.lines import image_line
 from storage.images import Image, Status
@@ -31,14 +32,14 @@ class Shelf:
     """
 
     def __init__(self, store: Store, model: str, issuer_of: IssuerOf = as_written) -> None:
-        self.store, self.model, self._issuer_of = store, model, issuer_of
+        self.store, self.model, self.issuer_of = store, model, issuer_of
         self.renew: Callable[[int, bytes], Analysis] | None = None
 
     def header(self, image: Image) -> Header:
         if image.header is None:
             return Header(sop_instance_uid=image.uid, study_instance_uid=image.study)
         header = Header.model_validate_json(image.header)
-        return header.model_copy(update={"issuer": self._issuer_of(header.issuer, image.source)})
+        return header.model_copy(update={"issuer": self.issuer_of(header.issuer, image.source)})
 
     def header_of(self, film: int | Reference | None) -> Header | None:
         image = film and self.store.images.get(film.film if isinstance(film, Reference) else film)
@@ -81,4 +82,5 @@ class Shelf:
         result = result_of(image)
         others = (self.header_of(result.likely_owner), self.header_of(result.copy_of)) if result else (None, None)
         header = self.header(image) if image.uid else None
-        return image_line(header, file, image.status, image.reason, result, *others)
+        line = image_line(header, file, image.status, image.reason, result, *others)
+        return with_reading(line, self.store, image.id)
