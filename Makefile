@@ -12,7 +12,7 @@ install: .venv/.installed
 
 # torch takes several gigabytes, so only what needs it installs it.
 .venv/.training: .venv/.installed
-	$(BIN)/python -m pip install --quiet --editable ".[dev,train]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,train,cluster]"
 	touch $@
 
 demo: install
@@ -27,7 +27,9 @@ lint: .venv/.training
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+export ORT_DISABLE_TELEMETRY = 1
+
+bench: .venv/.training
 	$(BIN)/python -m tests.benchmarks.latency
 	$(BIN)/python -m tests.benchmarks.intake
 

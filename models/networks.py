@@ -36,7 +36,7 @@ class Networks:
         self.fallback: str | None = None
         self.forms: dict[str, str] = {}
         """How each network runs on the GPU."""
-        if device == "cuda" or (device == "auto" and _has_gpu()):
+        if device == "cuda" or (device == "auto" and count_gpus()):
             try:
                 self._load_cuda(tuned)
                 return
@@ -77,7 +77,7 @@ class Networks:
         self.provider, self.batch = CPU, min(max(CORES, 2), 16)
 
     def _load_cuda(self, tuned: bool) -> None:
-        if not _has_gpu():
+        if not count_gpus():
             raise ModelError("no NVIDIA GPU was found")
         if CUDA not in onnxruntime.get_available_providers():
             raise ModelError("this build of ONNX Runtime has no CUDA provider")
@@ -100,11 +100,11 @@ class Networks:
         self.provider, self.batch = CUDA, max(GPU_BATCHES)
 
 
-def _has_gpu() -> bool:
+def count_gpus() -> int:
     """Ask the driver: ONNX Runtime lists CUDA even without a GPU, and logs errors if it is tried."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
+        return 0
     count = ctypes.c_int()
-    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+    return count.value if driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 else 0

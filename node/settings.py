@@ -230,6 +230,14 @@ class Reports(Section):
     vocabulary: File | None = Field(None, description="A file of the site's own words, added to the shipped ones.")
 
 
+class Cluster(Section):
+    """A Dask cluster that runs the networks. Off unless this section is there."""
+
+    scheduler: str = Field(description="Its scheduler's address, such as `tls://scheduler:8786`.")
+    key: File | None = Field(None, description="The file that `priorcheck cluster key` wrote.")
+    timeout: float = Field(60, gt=0, description="Seconds to wait for a worker, before the node analyses by itself.")
+
+
 class Retention(Section):
     """How many days things are kept."""
 
@@ -286,6 +294,7 @@ class Config(Section):
     web: Web | None = None
     hl7: Hl7 | None = None
     reports: Reports = Reports()
+    cluster: Cluster | None = None
     retention: Retention = Retention()
     limits: Limits = Limits()
 

@@ -22,7 +22,7 @@ def rewrite(content: bytes, form: Form) -> bytes:
     """A network without such blocks comes back unchanged."""
     model = onnx.load_from_string(content)
     graph, writer = model.graph, _Writer(model.graph, form)
-    users = {name: node for node in reversed(graph.node) for name in node.input}
+    users = {name: node for node in reversed(graph.node) if node.op_type != "Identity" for name in node.input}
     blocks: dict[str, list[NodeProto]] = {}
     for prefix in (f"trunk.blocks.{depth}." for depth in itertools.count()):
         if f"{prefix}ls2.gamma" not in users:
@@ -44,9 +44,24 @@ def rewrite(content: bytes, form: Form) -> bytes:
     ).SerializeToString()
 
 
+def stored_weights(graph: onnx.GraphProto) -> dict[str, Floats]:
+    """By PyTorch's names, with those that are stored in 8 bits multiplied out."""
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    stored |= {
+        name.removesuffix(":int8"): values * stored[name.replace(":int8", ":scale")]
+        for name, values in stored.items()
+        if name.endswith(":int8")
+    }
+    # The exporter keeps equal weights once.
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in stored:
+            stored[node.output[0]] = stored[node.input[0]]
+    return stored
+
+
 class _Writer:
     def __init__(self, graph: onnx.GraphProto, form: Form) -> None:
-        self._stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        self._stored = stored_weights(graph)
         self._half, self._names = form == "half", (f"tuned/{number}" for number in itertools.count())
         self.constants: list[TensorProto] = []
 
@@ -88,8 +103,7 @@ class _Writer:
         return self._node("Add", self._node("Mul", product, peak), self._constant(bias))
 
     def _weight(self, name: str) -> Floats:
-        stored, name = self._stored, self._prefix + name
-        return np.asarray(stored[name] if name in stored else stored[f"{name}:int8"] * stored[f"{name}:scale"])
+        return self._stored[self._prefix + name]
 
     def _constant(self, values: Any, kind: Any = np.float32) -> str:
         self.constants.append(numpy_helper.from_array(np.array(values, kind, order="C"), next(self._names)))

@@ -10,7 +10,7 @@ import typer
 
 from models.errors import ModelError
 from node import __version__
-from node.cli import alerts, audit, check, data, demo, models, reviewers, running, setup, studies
+from node.cli import alerts, audit, check, cluster, data, demo, models, reports, reviewers, running, setup, studies
 from node.errors import NodeError
 from storage.errors import StoreError
 
@@ -23,7 +23,9 @@ for command in (
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(reviewers.app, name="reviewers")
+app.add_typer(reports.app, name="reports")
 app.add_typer(models.app, name="models")
+app.add_typer(cluster.app, name="cluster")
 
 
 def _version(asked: bool) -> None:

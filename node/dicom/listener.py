@@ -110,7 +110,7 @@ class Listener:
         calling, called = request.calling_ae_title.strip(), request.called_ae_title.strip()
         peers = self._config.all_peers
         source = next(
-            (name for name, peer in peers.items() if peer.ae_title == calling and _calls_from(peer, address)), None
+            (name for name, peer in peers.items() if peer.ae_title == calling and calls_from(peer, address)), None
         )
         if source is None:
             self._desk.turned_away(f"{calling!r} at {address} is not a known peer")
@@ -141,7 +141,7 @@ class Listener:
         return SUCCESS, None
 
 
-def _calls_from(peer: Peer, address: str) -> bool:
+def calls_from(peer: Peer, address: str) -> bool:
     caller = ipaddress.ip_address(address.split("%")[0])
     caller = getattr(caller, "ipv4_mapped", None) or caller
     if any(caller in network for network in peer.addresses):

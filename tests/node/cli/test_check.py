@@ -2,7 +2,7 @@ import pytest
 from pydicom import dcmread
 
 from models.errors import ModelError
-from models.networks import _has_gpu
+from models.networks import count_gpus
 from tests.support.films import chest, film, retaken, save
 from tests.support.reports import referenced, verdicts
 from tests.support.site import invoke, lines, run
@@ -55,11 +55,13 @@ def test_check_prints_a_line_for_each_file_and_keeps_no_state(tmp_path):
 def test_results_never_overwrite_each_other(tmp_path):
     paths = [save(film(chest()), tmp_path / folder / "IM1") for folder in "ab"]
     assert "identity: no prior" in invoke("check", *paths, "--out", tmp_path / "out")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["IM1-2.sr.dcm", "IM1.sr.dcm"]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        f"{stem}.{kind}.dcm" for stem in ("IM1", "IM1-2") for kind in ("sr", "sc", "pr")
+    }
 
 
 def test_cuda_runs_on_cuda_or_refuses_to_start(site):
-    if _has_gpu():
+    if count_gpus():
         assert site.serve(device="cuda").json("status")[0]["provider"] == "CUDAExecutionProvider"
         return
     site.configure(device="cuda")
@@ -71,7 +73,7 @@ def test_cuda_runs_on_cuda_or_refuses_to_start(site):
 def test_a_gpu_without_its_libraries_is_refused_for_cuda_and_reported_for_auto(manifest, monkeypatch):
     from models import networks
 
-    monkeypatch.setattr(networks, "_has_gpu", lambda: True)
+    monkeypatch.setattr(networks, "count_gpus", lambda: 1)
     chosen = networks.Networks(manifest, "auto")
     assert (chosen.provider == networks.CUDA) == (chosen.fallback is None)
     if chosen.fallback:
