@@ -67,7 +67,7 @@ class Manifest(BaseModel, frozen=True):
             raise ModelError(
                 f"{folder / MANIFEST} is damaged: {' '.join(map(str, first['loc']))} {first['msg']}.\n{_remedy(folder)}"
             ) from None
-        if missing := {"identity", "findings"} - manifest.networks.keys():
+        if missing := {"identity", "findings", "visual"} - manifest.networks.keys():
             raise ModelError(f"{folder / MANIFEST} names no {min(missing)} network.\n{_remedy(folder)}")
         return manifest.model_copy(update={"folder": folder})
 

@@ -14,7 +14,7 @@ from models.fitting.labelled import Labelled, UnreadableFilm, reading_threads
 from models.picture import Box, Picture, Pixels, squash
 from models.training.task import Batch, Task
 
-MOST_LOST = 0.05
+MOST_LOST, FEW = 0.05, 3
 """A larger share of unreadable films is a disk that has gone, and not a few bad files."""
 
 
@@ -60,7 +60,7 @@ class Feed:
     def _lose(self, film: Labelled, error: UnreadableFilm) -> None:
         with self._lock:
             self.lost.add(film.film)
-            if len(self.lost) > MOST_LOST * len(self._films):
+            if len(self.lost) > min(max(MOST_LOST * len(self._films), FEW), len(self._films) - 1):
                 raise ModelError(f"{len(self.lost)} of {len(self._films)} films cannot be read. The last: {error}")
             self._draw = self._task.sampler([each for each in self._films if each.film not in self.lost])
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from models.errors import ModelError
 from models.manifest import SHIPPED, Manifest
 from models.training import trunk
 from models.training.findings import FindingsTask
@@ -23,8 +22,6 @@ def starting_network(plan: Plan) -> nn.Module:
     torch.manual_seed(plan.seed)
     if plan.start == "shipped" or plan.base:
         manifest = Manifest.load(plan.base or SHIPPED)
-        if task.name not in manifest.networks:
-            raise ModelError(f"{manifest.folder} has no {task.name} network.\nPass --from scratch.")
         network = load_weights(task.build(), manifest.weights(task.name))
     else:
         network = task.build({"scratch": None, "trunk": trunk.PUBLIC}.get(plan.start, Path(plan.start)))

@@ -13,8 +13,9 @@ from models.manifest import MANIFEST, SHIPPED, FileName, Manifest, digest
 from node.settings import Config
 from storage.files import make_private_folder, sync_folder, write_private
 from storage.locks import lock
+from storage.store import MODELS
 
-MODELS, CHOSEN = "models", "chosen.json"
+CHOSEN = "chosen.json"
 
 
 class Choice(BaseModel, frozen=True):
@@ -38,14 +39,14 @@ def load_model(folder: Path) -> tuple[Manifest, Calibration]:
 
 
 def is_calibrated(manifest: Manifest) -> bool:
-    return manifest.folder == SHIPPED or bool(manifest.calibration)
+    return manifest.folder == SHIPPED or THRESHOLDS in manifest.calibration
 
 
 def with_calibration(manifest: Manifest, calibration: Calibration) -> Manifest:
     """Writes both into the model's folder."""
     calibration.save(manifest.folder)
     hashes = {file: digest((manifest.folder / file).read_bytes()) for file in (THRESHOLDS, ARRAYS)}
-    manifest = manifest.model_copy(update={"calibration": hashes})
+    manifest = manifest.model_copy(update={"calibration": manifest.calibration | hashes})
     manifest.save()
     return manifest
 

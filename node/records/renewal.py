@@ -33,7 +33,7 @@ class Renewal:
     def __call__(self, image_id: int, content: bytes) -> Analysis:
         old, store = Analysis.from_bytes(content), self._casebook.store
         # The copy is lossless, so this is the very picture that the first model was given.
-        (analysis,) = self._analyser.analyse([Picture(old.pose.apply(old.pixels), old.crop)])
+        (analysis,) = self._analyser.analyse([Picture(old.pose.apply(old.pixels), old.crop, old.marks)])
         assert isinstance(analysis, Analysis)
         with store.transaction():
             # Meanwhile it may have been forgotten, withdrawn, sent again or renewed by another thread.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from models.analyser import Analyser
-from models.calibration import Calibration, IdentityCalibration
+from models.calibration import ARRAYS, THRESHOLDS, Calibration, IdentityCalibration
 from models.errors import ModelError
 from models.fitting.identity import cross_validated, fit_identity
 from models.fitting.labelled import FilmSet
@@ -34,6 +34,10 @@ def calibrate_model(manifest: Manifest, films: Opener, most: int, device: Device
     identity, findings = (manifest.differs(base, name) for name in ("identity", "findings"))
     if identity:
         manifest = _with_gate_of(base, manifest)
+    for file in base.calibration.keys() - manifest.calibration.keys() - {THRESHOLDS, ARRAYS}:
+        # Whatever else was fitted for the base names the networks that it suits.
+        (manifest.folder / file).write_bytes(base.read(file))
+        manifest = manifest.model_copy(update={"calibration": manifest.calibration | {file: base.calibration[file]}})
     calibration, figures = _updated(calibration, model=manifest.version), dict[str, float]()
     if identity or findings:
         with films() as data:

@@ -92,7 +92,7 @@ def compare(current: Model, new: Model, data: FilmSet, budget: float, most: int,
             seen = samples(rows := readable(data, some_patients(_labelled([*fitting, *judging]), most)))
         _need(len(_labelled(rows)), "labelled films")
         add(*(_findings(sample, seen[0], data, model, current) for sample, model in zip(seen, models, strict=True)))
-    if "visual" in changed and "visual" in current.manifest.networks:
+    if "visual" in changed:
         _need(len(rows), "films")
         add(*(_visual(rows[:MOST_COPIES], data, model.networks) for model in models))
     return figures
