@@ -11,6 +11,7 @@ import numpy as np
 from pydicom import uid
 
 from tests.benchmarks.latency import full_size
+from tests.benchmarks.timing import compare
 from tests.support import needs
 from tests.support.films import chest, film, save
 from tests.support.pacs import ScriptedPacs
@@ -18,8 +19,8 @@ from tests.support.peers import Orthanc
 from tests.support.site import Site
 
 
-def send(port, called, calling, associations, at_once):
-    command = [needs.program("storescu"), "-R", "-aet", calling, "-aec", called, "127.0.0.1", str(port)]
+def send(port, called, calling, associations, at_once, options=()):
+    command = [needs.program("storescu"), "-R", *options, "-aet", calling, "-aec", called, "127.0.0.1", str(port)]
     started = time.perf_counter()
     with ThreadPoolExecutor(at_once) as senders:
         list(
@@ -38,10 +39,10 @@ def workloads(folder):
     def scan():
         return film(chest().astype(np.uint16), SOPClassUID=uid.CTImageStorage, Modality="CT", StudyInstanceUID="1.2.3")
 
-    yield "40 radiographs of 15 MB, one sender", [saved(40, lambda: full_size(chest()))], 1
-    yield "40 radiographs of 15 MB, eight senders", [saved(5, lambda: full_size(chest())) for _ in range(8)], 8
-    yield "600 CT images of 0.5 MB", [saved(600, scan)], 1
-    yield "30 associations of one CT image", [saved(1, scan) for _ in range(30)], 1
+    yield "40 radiographs of 15 MB, one sender", [saved(40, lambda: full_size(chest()))], 1, 2
+    yield "40 radiographs of 15 MB, eight senders", [saved(5, lambda: full_size(chest())) for _ in range(8)], 8, 2
+    yield "600 CT images of 0.5 MB", [saved(600, scan)], 1, 1.5
+    yield "30 associations of one CT image", [saved(1, scan) for _ in range(30)], 1, 1
 
 
 if __name__ == "__main__":
@@ -52,9 +53,9 @@ if __name__ == "__main__":
         orthanc.node_port = site.port
         with orthanc.run(LuaScripts=[], SyncStorageArea=True):
             site.serve()
-            for name, associations, at_once in workloads(Path(scratch, "files")):
+            for name, associations, at_once, target in workloads(Path(scratch, "files")):
                 os.sync()
                 theirs = send(orthanc.port, "PACS", "ROOM", associations, at_once)
                 ours = send(site.port, "PRIORCHECK", "PACS", associations, at_once)
-                print(f"{name}: priorcheck {ours:.2f} s, Orthanc {theirs:.2f} s, {theirs / ours:.2f}x", flush=True)
+                compare(name, ours, theirs, "Orthanc", target)
                 site.settle()
