@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, HTTPException, Query, Response
 
 from node.checks.values import AlertKind
 from node.errors import NodeError
-from node.web.comparison import compare
+from node.web.comparison import compare_for
 from node.web.panels import shown
 from node.web.visit import LARGEST_NUMBER, Acting, Number, Reviewer, Visit
 from storage.alerts import AlertState, StoredAlert
@@ -134,7 +134,7 @@ def _page(
 ) -> Response:
     mistake = _existing(visit, number)
     films = [film for image in mistake.images[:MOST_FILMS] if (film := shown(visit.shelf, image))]
-    comparisons = [compare(visit.shelf, film) for film in films]
+    comparisons = [compare_for(mistake.first.kind, visit.shelf, film) for film in films]
     visit.note("viewed alert", number, (patient for each in comparisons for patient in each.patients))
     older, newer = _neighbours(visit, number, kind)
     return visit.page(

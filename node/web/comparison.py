@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from models.registration import subtraction
-from node.checks.values import Result, Verdict
+from node.checks.reading import Reading
+from node.checks.values import AlertKind, Result, Verdict
+from node.records.reporting import reading_of
 from node.records.shelf import Shelf
 from node.web.panels import Panel, Shown, derived, panel, shown
 from node.web.rendering import span
@@ -18,10 +20,20 @@ class Comparison:
     """Other patients' films, or pictures made from this one."""
     owner: Shown | None = None
     original: Shown | None = None
+    reading: Reading | None = None
+    """The report, where that is what is in dispute."""
 
     @property
     def patients(self) -> list[str | None]:
         return [each.film.image.patient for each in (*self.priors, self.own, *self.others)]
+
+
+def compare_for(kind: str, shelf: Shelf, film: Shown) -> Comparison:
+    """What an alert of this kind is judged by."""
+    comparison = compare(shelf, film)
+    if kind == AlertKind.READING and (reading := reading_of(shelf.store, film.image.id)):
+        return Comparison(film, comparison.priors, comparison.own, [], reading=reading)
+    return comparison
 
 
 def compare(shelf: Shelf, film: Shown) -> Comparison:
@@ -40,7 +52,7 @@ def compare(shelf: Shelf, film: Shown) -> Comparison:
     if film.analysis.pose.mirrored:
         others.append(derived(film, film.analysis.pixels, "Flipped back", "for comparison only"))
     elif baseline and baseline.analysis and (change := subtraction(film.analysis, baseline.analysis)) is not None:
-        others.append(derived(film, change, "Less the first prior", "bright is denser now, or has moved"))
+        others.append(derived(film, change, "Subtraction", "of prior 1: bright is denser, or has moved"))
     return Comparison(film, [_prior(film, result, prior) for prior in priors], own, others, owner, original)
 
 

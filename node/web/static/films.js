@@ -49,6 +49,9 @@ for (const button of lightbox.querySelectorAll(".turn")) {
 const here = lightbox.querySelector(".timeline .here");
 here?.parentElement.scrollBy(Math.min(here.getBoundingClientRect().left - innerWidth / 3, 0), 0);
 
+const disputed = lightbox.querySelector(".report mark");
+disputed?.offsetParent?.scrollTo(0, disputed.offsetTop - disputed.offsetParent.clientHeight / 2);
+
 const parts = [...lightbox.querySelectorAll(".parts button")];
 parts.forEach((button, chosen) =>
   button.addEventListener("click", () => {

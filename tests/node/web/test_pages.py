@@ -4,9 +4,12 @@ from collections import Counter
 
 import pytest
 
+from node.demo.play import free_port
 from node.records.admission import reject
-from tests.support.films import ANN, BETH, CARL, chest, film, pixels, retaken
+from tests.support.dictation import oru, send_hl7
+from tests.support.films import ANN, BETH, CARL, ONE_BOX, chest, film, pixels, retaken
 from tests.support.pages import LISTS, pad, visitor, with_pages, words
+from tests.support.site import until
 
 
 def roles(page):
@@ -103,7 +106,7 @@ def test_the_timeline_follows_the_heart_and_leaves_a_misfiled_film_out_of_the_tr
     assert re.findall(r"<b>(\d+ \w+) 2024", page.text) == ["1 Mar", "31 Jan", "1 Jan"]
     assert re.findall(r'class="value">(.*?)<', page.text)[1:] == [ratio]
     assert re.search("Wrong patient: open.*match.*fetched as a prior", words(page))
-    assert roles(ann.find(last.SOPInstanceUID)) == ["Prior", "This film", "Less the first prior"]
+    assert roles(ann.find(last.SOPInstanceUID)) == ["Prior", "This film", "Subtraction"]
 
 
 def test_finding_a_patient_or_a_study(site):
@@ -143,3 +146,18 @@ def test_the_lists_are_paged_and_no_page_works_harder_in_a_larger_store(misfiled
     pad(store, 3001, 12_000)
     assert {path: count for path, count in work().items() if not 0 < count <= 1.1 * small[path]} == {}
     assert ann.get("/pulse").text == "70+"
+
+
+def test_a_reading_alert_shows_the_box_beside_the_report_until_an_addendum_settles_it(site):
+    port = free_port()
+    with_pages(site, "ann", hl7={"port": port}).forward(film(ONE_BOX, AccessionNumber="A1"))
+    send_hl7(port, oru("Heart size <normal>. The lungs are clear."))
+    until(lambda: site.store.alerts.numbered(1))
+    ann = visitor(site, "ann")
+    page = ann.get("/alerts/1")
+    assert "Heart size &lt;normal&gt;. <mark>The lungs are clear" in page.text
+    assert (page.text.count('class="edge"'), "unboxed" in page.text) == (1, False)
+    send_hl7(port, oru("There is an opacity in both lungs.", status="C"))
+    until(lambda: site.store.alerts.numbered(1)[0].state == "corrected")
+    late = ann.submit(page, "/alerts/1", verdict="confirmed")
+    assert (late.status_code, "opacity in both lungs" in late.text, "<mark>" in late.text) == (409, True, False)
