@@ -15,7 +15,8 @@ from node.web.visit import Acting, Anyone, Reviewer, Visit, is_sealed
 
 router = APIRouter()
 Text = Annotated[str, Form()]
-OWN_PAGE = re.compile(r"(/[a-z0-9]+)+")
+OWN_PAGE = re.compile(r"/(queue|rate|(alerts|films)/[0-9]+(/timeline|/similar)?)")
+"""Where a login may lead, beside the list of alerts."""
 _throttle = Throttle()
 
 
