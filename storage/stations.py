@@ -11,7 +11,8 @@ class StoredImprint:
     image: int
     patient: str | None
     study: str
-    acquired: float | None
+    acquired: int | None
+    """The day's ordinal."""
     content: bytes
 
 
@@ -43,7 +44,7 @@ class Stations:
         )
         return [StoredImprint(**row) for row in rows]
 
-    def add_imprint(self, station: str, image: int, acquired: float | None, content: bytes, beside: list[int]) -> None:
+    def add_imprint(self, station: str, image: int, acquired: int | None, content: bytes, beside: list[int]) -> None:
         """Of the station's other imprints, only those of the images in `beside` stay."""
         marks = ", ".join("?" * len(beside))
         self._db.execute(f"DELETE FROM imprints WHERE station = ? AND image NOT IN ({marks})", station, *beside)

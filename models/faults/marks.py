@@ -1,13 +1,12 @@
 """A mark is something on one image that a fault could have left. Most are anatomy, and never come again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Greys = NDArray[np.floating[Any]]
 WAYS = 3
@@ -43,35 +42,44 @@ class Frame(NamedTuple):
     def ways_to(self, others: Sequence["Frame"]) -> tuple[Greys, Greys]:
         """The factors and shifts that may take a place here to the same on `others`: by axis, way and frame.
 
-        Images of one detector differ in size because they are scaled, cut from the top left corner, or cut about the centre.
+        Images of one detector may be scaled, cut from the top left corner, or cut about the centre.
         """
         mine, theirs = np.array(self, np.float32)[:, None], np.array(others, np.float32).T
         one, zero = np.ones_like(theirs), np.zeros_like(theirs)
         return np.stack([theirs / mine, one, one], axis=1), np.stack([zero, zero, (theirs - mine) / 2], axis=1)
 
 
-@dataclass(frozen=True, eq=False)
 class Imprint:
-    """The marks on one film."""
+    """The marks on one film, a row each in `table`."""
 
-    frame: Frame
-    marks: Sequence[Mark]
-    film: int = 0
+    def __init__(self, frame: Frame, marks: ArrayLike, film: int = 0) -> None:
+        self.frame, self.film = frame, film
+        self.table = np.asarray(marks, np.float32).reshape(-1, len(Mark._fields))
 
     @cached_property
-    def table(self) -> Greys:
-        return np.array(self.marks, np.float32).reshape(-1, len(Mark._fields))
+    def marks(self) -> list[Mark]:
+        return [Mark(int(row[0]), row[1], row[2], row[3], row[4], int(row[5])) for row in self.table.tolist()]
+
+    def boxes(self) -> list[tuple[int, int, int, int]]:
+        """Left, top, right and bottom round each mark. Stripes are everywhere, and have none."""
+        size, band, boxes = np.array(self.frame), 0.015 * max(self.frame), []
+        halves: dict[int, tuple[float, float]] = {Kind.COLUMN: (band, np.inf), Kind.ROW: (np.inf, band)}
+        for mark in self.marks:
+            if mark.kind != Kind.STRIPES:
+                centre, half = np.array([mark.x, mark.y]), halves.get(mark.kind, 4 * mark.reach)
+                boxes.append(tuple(np.clip([centre - half, centre + half], 0, size).astype(int).ravel().tolist()))
+        return boxes
 
     def shown_by(self, others: Sequence["Imprint"], alike: bool = True) -> NDArray[np.bool_]:
-        """For each mark here, each way of laying films over each other, and each of `others`: has it one there too?
+        """Whether the others have these marks too: by mark, way of laying films over each other, and other film.
 
         Without `alike`, a mark of another sign or scale will do.
         """
-        shown = np.zeros((len(self.marks), WAYS, len(others)), bool)
+        shown = np.zeros((len(self.table), WAYS, len(others)), bool)
         if not others:
             return shown
         table = np.concatenate([other.table for other in others])
-        owners = np.repeat(np.arange(len(others)), [len(other.marks) for other in others])
+        owners = np.repeat(np.arange(len(others)), [len(other.table) for other in others])
         mine, theirs = np.nonzero(_sorts(self.table, alike)[:, None] == _sorts(table, alike))
         kinds, films = self.table[mine, 0], owners[theirs]
         factors, shifts = self.frame.ways_to([other.frame for other in others])
@@ -88,4 +96,4 @@ class Imprint:
 
 def _sorts(table: Greys, alike: bool) -> Greys:
     kind, _, _, _, strength, scale = table.T
-    return np.copysign(1 + kind + len(Kind) * scale, strength) if alike else kind
+    return np.asarray(np.copysign(1 + kind + len(Kind) * scale, strength) if alike else kind)

@@ -58,9 +58,8 @@ def _lines(image: Greys, span: float) -> list[tuple[float, float, float]]:
             height = float(ridge[run][heights.argmax()])
             # Sharpening leaves a ridge along a collimator's edge, but there the two sides differ.
             even = abs(profile[run.start - 3] - profile[run.stop + 2]) < 0.6 * abs(height)
-            if even and not _is_border(
-                bands[:, : run.start - 2] if run.start < columns / 2 else bands[:, run.stop + 2 :]
-            ):
+            beyond = bands[:, : run.start - 2] if run.start < columns / 2 else bands[:, run.stop + 2 :]
+            if even and not _is_border(beyond):
                 middle = float(np.average(np.arange(run.start, run.stop), weights=heights)) + 0.5
                 found.append((round(middle, 1), max(1.0, columns / 1000), round(height, 4)))
     strongest = {round(line[0]): line for line in sorted(found, key=lambda line: abs(line[2]))}
@@ -79,18 +78,15 @@ def _stripes(image: Greys, scale: float, span: float) -> list[Mark]:
     top, left = ((length - side) // 2 for length in image.shape)
     patch, taper = image[top : top + side, left : left + side], np.hanning(side).astype(np.float32)
     waves = np.abs(fft.rfft2((patch - patch.mean()) * taper * taper[:, None])) * np.float32(2 / span / taper.sum() ** 2)
-    down, across = fft.fftfreq(side)[:, None], fft.rfftfreq(side)
+    down, across = fft.fftshift(fft.fftfreq(side)).tolist(), fft.rfftfreq(side).tolist()
     # A straight edge or a dead line spreads along a row or a column of the spectrum, where stripes make a point.
     beside = np.r_[np.ones(6), np.zeros(5), np.ones(6)].astype(np.float32)[None] / 12
     waves = fft.fftshift(waves, 0)
     around = np.maximum(cv2.filter2D(waves, -1, beside), cv2.filter2D(waves, -1, beside.T))
     sharp = (waves > STRIPES_OVER_NOISE * around) & (waves > FAINTEST_STRIPES)
-    down = fft.fftshift(down, 0)
     peaks = [
-        Mark(
-            Kind.STRIPES, float(across[x] / scale), abs(float(down[y, 0] / scale)), 2 / side / scale, float(waves[y, x])
-        )
+        Mark(Kind.STRIPES, across[x] / scale, abs(down[y]) / scale, 2 / side / scale, float(waves[y, x]))
         for y, x in np.argwhere(sharp)
-        if np.hypot(across[x], down[y, 0]) * side >= FEWEST_CYCLES
+        if np.hypot(across[x], down[y]) * side >= FEWEST_CYCLES
     ]
     return sorted(peaks, key=lambda peak: -peak.strength)[:1]
