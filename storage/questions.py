@@ -37,8 +37,8 @@ class Questions:
             for label in labels:
                 self._db.insert("labels", question=question, **vars(label))
 
-    def remove(self, name: str) -> bool:
-        return bool(self._db.execute("DELETE FROM questions WHERE name = ?", name))
+    def remove(self, name: str) -> None:
+        self._db.execute("DELETE FROM questions WHERE name = ?", name)
 
     def all(self) -> list[StoredQuestion]:
         rows = self._db.rows(
@@ -49,3 +49,20 @@ class Questions:
     def labels(self, question: int) -> list[Label]:
         rows = self._db.rows(f"SELECT image, answer, box FROM {LIVE} AND question = ? ORDER BY labels.rowid", question)
         return [Label(row["image"], bool(row["answer"]), row["box"]) for row in rows]
+
+    def labelled_by_another(self, question: int, model: str) -> int | None:
+        """One of the question's films that `model` has not analysed."""
+        image: int | None = self._db.value(
+            f"SELECT image FROM {LIVE} AND question = ? AND model != ? LIMIT 1", question, model
+        )
+        return image
+
+    def films_named(self, name: str) -> list[int]:
+        """By Study Instance UID, accession number or their own UID."""
+        return self._db.column(
+            """SELECT id FROM images WHERE +status = 'analysed' AND id IN (
+                SELECT id FROM images WHERE study = ?1 UNION SELECT id FROM images WHERE uid = ?1 UNION
+                SELECT id FROM images WHERE json_valid(header) AND json_extract(header, '$.accession_number') = ?1
+            ) ORDER BY id""",
+            name,
+        )

@@ -27,7 +27,7 @@ class Checking:
         if attempt(self._store, self._store.studies.next_due(State.ANALYSING, time.time()), self._check):
             return True
         # A review, or a correction, can raise an alert on a film that has no study here.
-        return self._vet_alerts()
+        return self._vet_alerts() or self._casebook.questioner.prepare()
 
     def _check(self, study: Study) -> None:
         films = [film for film in self._store.images.films_of_study(study.uid) if film.origin == Origin.FORWARDED]

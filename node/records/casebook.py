@@ -14,7 +14,9 @@ from node.checks.values import DEFAULT_BUDGET, AlertKind, Context, Result, Verdi
 from node.errors import NodeError
 from node.film import Film
 from node.records.ledger import Ledger
+from node.records.questions import Questioner
 from node.records.shelf import Shelf, result_of
+from node.records.stations import StationWatch
 from node.records.surroundings import Surroundings
 from storage.alerts import AlertState, StoredAlert
 from storage.images import Image, Origin
@@ -33,6 +35,7 @@ class Casebook:
     ) -> None:
         self.shelf, self.store, self.calibration, self.clock = shelf, shelf.store, calibration, clock
         self.surroundings, self.ledger = Surroundings(shelf, calibration, budget), Ledger(shelf)
+        self.watch, self.questioner = StationWatch(shelf), Questioner(shelf)
 
     def file(self, image_id: int, again: bool = False) -> None:
         """Put a film into its record and check it, with whatever other films that affects.
@@ -76,7 +79,8 @@ class Casebook:
             with self.store.transaction():
                 for part in standing:
                     self.store.alerts.close(part, state, self.clock(), reviewer=reviewer, note=note, told=True)
-                for image_id in dict.fromkeys(part.image for part in standing):
+                    self.watch.note_review(part, state)
+                for image_id in dict.fromkeys(part.image for part in standing if part.kind != AlertKind.READING):
                     self.file(image_id, again=True)
             return standing
 
@@ -152,9 +156,13 @@ class Casebook:
         films = [prior for each in priors if (prior := self.shelf.film(each.id))]
         earlier = {each.id: each.result.findings if each.result else () for each in priors if each.precedes(entry)}
         context = replace(self._context(film, image), earlier=earlier)
-        entry.result = self.ledger.without_dismissed(film, check_film(film, films, context))
-        identity = entry.result.identity
+        answers = self.questioner.answers(film, wait=image.origin == Origin.AUDITED)
+        result = check_film(film, films, context).model_copy(update={"answers": answers})
+        identity = result.identity
         with self.store.transaction():
+            if image.result is None and image.origin != Origin.FETCHED:
+                self.watch.see(film, result)
+            entry.result = self.ledger.without_dismissed(film, self.watch.with_fault(film, result))
             self.store.images.update(entry.id, result=entry.result.model_dump_json(), appeal=json.dumps(entry.appeal))
             self.ledger.enter(film, entry.result, self.clock(), image.origin == Origin.AUDITED, number)
             if identity.score is None or identity.similarity is None or entry.appeal:

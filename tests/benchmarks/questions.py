@@ -1,0 +1,81 @@
+"""A site's own question, measured on other patients: python -m tests.benchmarks.questions"""
+
+import contextlib
+import time
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import bootstrap
+from sklearn.metrics import roc_auc_score
+
+from models.analyser import Analyser
+from models.calibration import Calibration
+from models.errors import ModelError
+from models.manifest import Manifest
+from models.networks import Networks
+from models.picture import Box, Picture
+from models.questions.heads import fit_head
+from models.questions.views import Example
+from tests.support.devices import devices
+from tests.support.films import pixels
+
+TAUGHT_NO, DRAWS, SHUFFLES = 40, 5, 100
+
+
+def example(analyser, row):
+    (analysis,) = analyser.analyse([Picture.of(pixels(row["film"]))])
+    if isinstance(analysis, str):
+        return None
+    yes = row["answer"] == "yes"
+    box = yes and analysis.upright_box(Box(*(float(row[corner]) for corner in ("x0", "y0", "x1", "y1"))))
+    return Example(row["film"], analysis, yes, [(box, True)] if box else [])
+
+
+def measure(name, taught, tested):
+    started = time.process_time()
+    try:
+        head = fit_head(taught)
+    except ModelError as error:
+        return print(f"{name}: refused: {error}".splitlines()[0])
+    fitted = time.process_time()
+    chances, truth = (
+        np.array([head.ask(each.analysis)[0] for each in tested]),
+        np.array([each.answer for each in tested]),
+    )
+    each_film = (time.process_time() - fitted) / len(tested)
+    yes, no = chances[truth], chances[~truth]
+    low, high = bootstrap(
+        (yes, no),
+        lambda yes, no: np.mean(np.sign(yes[:, None] - no)) / 2 + 0.5,
+        n_resamples=2000,
+        method="percentile",
+        rng=0,
+    ).confidence_interval
+    return print(
+        f"{name}: {head.scorer.method} on {head.scorer.view.name}, cross-validated {head.auc:.2f}; "
+        f"on {len(tested)} others AUC {roc_auc_score(truth, chances):.2f} ({low:.2f} to {high:.2f}), "
+        f"yes for {(yes >= 0.5).sum()}/{len(yes)} with and {(no >= 0.5).sum()}/{len(no)} without; "
+        f"{fitted - started:.1f} s to fit, {1000 * each_film:.1f} ms a film"
+    )
+
+
+def main():
+    manifest, random = Manifest.load(), np.random.default_rng(0)
+    analyser = Analyser(Networks(manifest, "cpu"), Calibration.load(manifest).gate)
+    pool, tested = ([each for row in devices(half) if (each := example(analyser, row))] for half in ("fit", "test"))
+    yes, no = ([each for each in pool if each.answer == answer] for answer in (True, False))
+    for draw in range(DRAWS):
+        taught = [*yes, *(no[each] for each in random.permutation(len(no))[:TAUGHT_NO])]
+        measure(f"draw {draw}, {len(taught)} studies", [replace(each, regions=()) for each in taught], tested)
+        measure(f"draw {draw}, {len(taught)} with regions", taught, tested)
+    accepted = 0
+    for _ in range(SHUFFLES):
+        chosen = enumerate(random.permutation(len(pool))[: len(taught)])
+        with contextlib.suppress(ModelError):
+            fit_head([replace(pool[each], answer=place < len(yes), regions=()) for place, each in chosen])
+            accepted += 1
+    print(f"random labels accepted: {accepted}/{SHUFFLES}")
+
+
+if __name__ == "__main__":
+    main()
