@@ -1,7 +1,5 @@
 """Lines and stripes. They are looked for on the full image, since the small copy blurs them away."""
 
-import itertools
-
 import cv2
 import numpy as np
 from numpy import fft
@@ -30,9 +28,13 @@ def find_patterns(full: Greys, small: Greys) -> tuple[Mark, ...]:
     stripes = _stripes(full, 1, span) or _stripes(small, len(full) / len(small), span)
     columns = [Mark(Kind.COLUMN, at, 0, reach, strength) for at, reach, strength in _lines(full, span)]
     rows = [Mark(Kind.ROW, 0, at, reach, strength) for at, reach, strength in _lines(full.T, span)]
-    # Narrow stripes are many lines, and one fault.
-    kept = (lines[:MOST_LINES] for lines in (columns, rows) if not stripes or len(lines) <= 2 * MOST_LINES)
-    return tuple(itertools.chain(stripes, *kept))
+    if stripes:
+        # Stripes are many lines, and one fault. Only a line that stands out from them is another.
+        columns, rows = (
+            [line for line in lines if abs(line.strength) > 2.5 * stripes[0].strength and len(lines) <= 2 * MOST_LINES]
+            for lines in (columns, rows)
+        )
+    return (*stripes, *columns[:MOST_LINES], *rows[:MOST_LINES])
 
 
 def _lines(image: Greys, span: float) -> list[tuple[float, float, float]]:

@@ -39,6 +39,12 @@ def test_coarse_stripes_on_a_large_image_are_found_too(large):
     assert [1 / mark.x for mark in marks if mark.kind == Kind.STRIPES] == [pytest.approx(80, rel=0.05)]
 
 
+@pytest.mark.parametrize(("period", "width"), [(8, 1), (16, 8), (24, 12)])
+def test_stripes_with_hard_edges_are_not_lines_too(period, width):
+    marks = Picture.of(chest() + 20.0 * (np.arange(chest().shape[1]) % period < width)).marks
+    assert [mark.kind for mark in marks if mark.kind != Kind.ROW] == [Kind.STRIPES]
+
+
 def test_a_frame_is_not_a_line_and_a_line_is_not_stripes():
     assert all(abs(mark.strength) < 0.1 for mark in Picture.of(painted(chest(), frame(0.06))).marks)
     assert Kind.STRIPES not in [mark.kind for mark in Picture.of(painted(chest(), line(0.5, 1))).marks]
