@@ -1,6 +1,5 @@
 """The store's formats, in order. A released migration never changes; a new format is a new one."""
 
-from functools import partial
 from typing import Any
 
 from storage.database import Database
@@ -239,11 +238,10 @@ def migrate(db: Database) -> None:
 
     migrations = Migrations("priorcheck")
     for name, script in FORMATS.items():
-        migrations(name=name)(partial(_run, script))
+        migrations(name=name)(_running(script))
     with db.transaction():
         migrations.apply(db.utils)
 
 
-def _run(script: str, utils: Any) -> None:
-    for statement in script.split(";\n"):
-        utils.execute(statement)
+def _running(script: str) -> Any:
+    return lambda utils: [utils.execute(statement) for statement in script.split(";\n")]

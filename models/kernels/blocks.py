@@ -37,11 +37,12 @@ def rewrite(content: bytes, form: Form) -> bytes:
             kept.append(node)
             needed.update(node.input)
     weights = [tensor for tensor in (*graph.initializer, *writer.constants) if tensor.name in needed]
-    return helper.make_model(
+    tuned = helper.make_model(
         helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, weights),
         opset_imports=[*model.opset_import, helper.make_opsetid(CONTRIB, 1)],
         ir_version=model.ir_version,
-    ).SerializeToString()
+    )
+    return bytes(tuned.SerializeToString())
 
 
 def stored_weights(graph: onnx.GraphProto) -> dict[str, Floats]:

@@ -17,7 +17,7 @@ from node.cluster.tasks import DEVICE
 from node.cluster.trust import security
 
 # Dask always opens a port for plain HTTP. This one serves nothing, to this machine only.
-NO_PAGES = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+NO_PAGES: dict[str, Any] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -38,7 +38,13 @@ def run_workers(address: str, key: Path | None, device: Device, ready: Callable[
     places = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]
     with tempfile.TemporaryDirectory() as scratch:
         # With a memory limit Dask would spill pictures to disk, unencrypted.
-        options = {"security": trust, "nthreads": 1, "memory_limit": 0, "local_directory": scratch, **NO_PAGES}
+        options: dict[str, Any] = {
+            "security": trust,
+            "nthreads": 1,
+            "memory_limit": 0,
+            "local_directory": scratch,
+            **NO_PAGES,
+        }
         _run(lambda: [Nanny(address, env=place | {DEVICE: device}, **options) for place in places], ready)
 
 
@@ -55,7 +61,8 @@ def _run(make: Callable[[], Sequence[Any]], ready: Callable[[str], None]) -> Non
 
         servers = make()
         running = asyncio.gather(*map(host, servers))
-        await asyncio.wait([running, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+        ends: list[asyncio.Future[Any]] = [running, asyncio.create_task(stop.wait())]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         if running.done():
             running.result()
         running.cancel()

@@ -96,7 +96,7 @@ def answer_in_place(association: Association) -> None:
     messages = association.dimse.msg_queue
     pass_on = messages.put
 
-    def put(item: tuple[int | None, Any], block: bool = True, timeout: float | None = None) -> None:
+    def put(item: Any, block: bool = True, timeout: float | None = None) -> None:
         context_id, request = item
         context = association._accepted_cx.get(context_id or 0)
         if not (isinstance(request, C_STORE) and context and request.is_valid_request and association.is_established):
