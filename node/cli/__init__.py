@@ -10,7 +10,21 @@ import typer
 
 from models.errors import ModelError
 from node import __version__
-from node.cli import alerts, audit, check, cluster, data, demo, models, reports, reviewers, running, setup, studies
+from node.cli import (
+    alerts,
+    audit,
+    check,
+    cluster,
+    data,
+    demo,
+    models,
+    questions,
+    reports,
+    reviewers,
+    running,
+    setup,
+    studies,
+)
 from node.errors import NodeError
 from storage.errors import StoreError
 
@@ -25,6 +39,7 @@ app.add_typer(alerts.app, name="alerts")
 app.add_typer(reviewers.app, name="reviewers")
 app.add_typer(reports.app, name="reports")
 app.add_typer(models.app, name="models")
+app.add_typer(questions.app, name="questions")
 app.add_typer(cluster.app, name="cluster")
 
 

@@ -65,7 +65,6 @@ def _run(make: Callable[[], Sequence[Any]], ready: Callable[[str], None]) -> Non
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         if running.done():
             running.result()
-        running.cancel()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*(server.close() for server in servers)), 10)
 
