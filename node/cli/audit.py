@@ -70,11 +70,11 @@ def audit(
         from node.audit.workspace import open_workspace
         from node.records.reporting import keep_reports, with_patients
         from node.records.weighing import Weighing
-        from node.reports.files import read_reports
+        from node.reports.files import reports_to_match
         from node.settings import Listen, Reports
         from storage.images import Origin
 
-        written = list(read_reports(reports or ()))
+        written = reports_to_match(reports or ())
         casebook, manifest = stack.enter_context(
             open_workspace(config, out, f"{folder and folder.resolve()} {first}", store, model_named(model, config))
         )

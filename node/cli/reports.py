@@ -1,5 +1,6 @@
 """priorcheck reports"""
 
+import json
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -47,17 +48,17 @@ def parse(
     unread = []
     for number, text in enumerate(found, 1):
         parsed, name = parser.parse(text, words), f"report {number} of {file}" if found[1:] else str(file)
-        if parsed.unread and parsed.unread != parser.EMPTY:
+        if foreign := parsed.unread not in (None, parser.EMPTY):
             unread.append(f"{name} is unread: {parsed.unread}.")
         if details:
             emit(_details(parsed))
         elif as_json:
             # An empty object would pass for a report that mentions nothing.
-            print("null") if parsed.unread not in (None, parser.EMPTY) else emit(parsed.findings)
+            say("null" if foreign else json.dumps(parsed.findings))
         else:
             _show(parsed, f"\nReport {number}" if found[1:] else None)
     if unread:
-        raise NodeError("\n".join([*unread[:10], "Nothing is concluded from it. See docs/reports.md to add words."]))
+        raise NodeError("\n".join([*unread[:10], "Nothing is concluded from it. See docs/parsing.md to add words."]))
 
 
 def _details(parsed: "Parsed") -> dict[str, Any]:
@@ -101,10 +102,10 @@ def import_reports(
     """Put reports into the node's store, and weigh them against its films. Their alerts send no message."""
     from node.records.reporting import keep_reports, with_patients
     from node.records.weighing import Weighing
-    from node.reports.files import read_reports
+    from node.reports.files import reports_to_match
     from storage.images import Origin
 
-    read = list(read_reports(paths))
+    read = reports_to_match(paths)
     with opened(context) as (config, store):
         weighing, reports = Weighing(shelf_of(config, store), config.reports), with_patients(store, read)
         note(store, "imported reports", counted(len(reports), "report"))

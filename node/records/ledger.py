@@ -8,6 +8,7 @@ from storage.alerts import AlertState, StoredAlert
 MISFILING = AlertKind.WRONG_PATIENT, AlertKind.DUPLICATE
 # These can be how the patient is made, so a reviewer's word holds for later films too.
 LASTING = AlertKind.HEADER, AlertKind.ORIENTATION
+LEFT_BEHIND = "It disagreed with the report of a study that it has since left."
 VOUCHED = "A reviewer has confirmed that the film is filed rightly."
 
 
@@ -61,7 +62,9 @@ class Ledger:
     def close_on_refiling(self, image: int, now: float) -> None:
         self._shelf.store.reports.release(image)
         for alert in self._alerts.of_image(image):
-            self._alerts.close(alert, AlertState.CORRECTED, now)
+            # What it quotes of one patient's report must not go with the film to another.
+            reason = LEFT_BEHIND if alert.kind == AlertKind.READING else alert.reason
+            self._alerts.close(alert, AlertState.CORRECTED, now, reason=reason)
 
     def _same_mistake(self, film: Film, result: Result) -> int | None:
         """The number of an open alert on this film, on another of its study, or on the other half of a swap."""

@@ -13,6 +13,7 @@ from node.dicom.reader import read_dataset
 from node.dicom.structured import read_report
 from node.errors import NodeError, Skipped, Unreadable
 from node.reports.messages import parse_message, reports_in
+from node.reports.parser import check_length
 from node.reports.report import Report
 from node.reports.texts import kind_of, read_text
 
@@ -74,6 +75,16 @@ def read_reports(paths: Iterable[Path]) -> Iterator[Report]:
                 yield from _of_file(file)
             except (Unreadable, Skipped) as error:
                 raise NodeError(f"{file} gives no report: {error}.") from None
+
+
+def reports_to_match(paths: Iterable[Path]) -> list[Report]:
+    """All are read and checked before any is kept."""
+    reports = list(read_reports(paths))
+    if reports and not any(report.accessions or report.study for report in reports):
+        raise NodeError("no report names its study.\nAdd a column `accession` or `study_instance_uid`.")
+    for report in reports:
+        check_length(report.text)
+    return reports
 
 
 def _of_file(path: Path) -> list[Report]:

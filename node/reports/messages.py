@@ -41,7 +41,7 @@ class _Order:
 def parse_message(content: bytes) -> Any:
     """In the character set that MSH-18 names, and else in UTF-8, which ASCII is part of."""
     header = re.split(rb"[\r\n]", content.lstrip(), maxsplit=1)[0].decode("ascii", "replace")
-    if not re.match(r"MSH[^\w\s]{5,6}", header):
+    if not re.match(r"MSH[^\w\s]{6}", header) or len(set(header[3:8])) < 5:
         raise Unreadable("it does not start with an MSH segment")
     fields = [*header.split(header[3]), *[""] * 18]
     text = content.strip(b"\x1c\r\n ").decode(CHARACTER_SETS.get(fields[17], "utf-8"), "replace")

@@ -20,6 +20,7 @@ AGE = re.compile(
     re.IGNORECASE,
 )
 SEX = re.compile(r"\b(?:sex|gender) ?: ?([a-z]+)|\b(?:years?|yrs?)[ -]{1,2}old ([a-z]+)", re.IGNORECASE)
+SINCE = ".", ";", "since", "from", "compared", "compared with", "when", "the"
 BRIEF = re.compile(r"(\d{2}) ?([MF])\b")
 
 Span = tuple[int, int]
@@ -104,11 +105,11 @@ def _says_unchanged(sentence: Sentence, marks: Sequence[Mark]) -> bool:
     subjects = [
         mark for mark in marks if is_thing(mark) or "parts" in mark.term.cues or mark.term.part == "cardiomegaly"
     ]
-    about = [*marks[:stable], *marks[stable + 1 : stable + 2]]
-    return not subjects and all(
-        is_filler(mark) or "whole" in mark.term.cues or mark.text in ("from", "compared", "overall", "when")
-        for mark in about
+    before = all(is_filler(mark) or "whole" in mark.term.cues for mark in marks[:stable])
+    after = all(
+        mark.term.cues & {"whole", "verbs", "joins", "stops"} or mark.text in SINCE for mark in marks[stable + 1 :][:1]
     )
+    return before and after and not subjects and not any(mark.term.side for mark in marks)
 
 
 def _no_priors(marked: Sequence[tuple[Sentence, Sequence[Mark]]]) -> Span | None:

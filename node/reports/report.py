@@ -7,7 +7,7 @@ from datetime import date, datetime
 from pydantic import BaseModel
 
 from node.film import Header, Sex
-from node.reports.sentences import sentences_of
+from node.reports.sentences import Sentence, sentences_of
 from node.reports.vocabulary import WORD, Vocabulary, load_vocabulary
 
 WHOLE = {"findings", "impression"}
@@ -69,20 +69,32 @@ def standing(reports: Sequence[Report], vocabulary: Vocabulary) -> Report | None
     current = None
     for report in reports:
         sentences = sentences_of(report.text, vocabulary)
-        # Text above the first heading counts as findings, but may be only a letterhead.
-        headed = {each.section for each in sentences if each.part}
-        adds = not headed & WHOLE and (report.addendum or "addendum" in headed)
-        # An addendum may have its own findings and impression, and may be sent with the text that it amends.
-        if report.addendum and current and " ".join(current.text.split()) not in " ".join(report.text.split()):
-            adds = True
         if report.withdrawn:
             current = None
         elif current and not sentences:
             continue  # the same report again, as a PDF
-        elif adds:
+        elif _only_adds(report, sentences, current, vocabulary):
             text = report.text if sentences and sentences[0].section == "addendum" else f"ADDENDUM:\n{report.text}"
             whole = f"{current.text}\n\n{text}" if current else text
             current = report.model_copy(update={"text": whole, "addendum": current is None or current.addendum})
         else:
             current = report.model_copy(update={"addendum": False})
     return current
+
+
+def _only_adds(report: Report, sentences: Sequence[Sentence], earlier: Report | None, vocabulary: Vocabulary) -> bool:
+    """An addendum may have an impression of its own, and may be sent alone or with the text that it amends."""
+    if earlier and " ".join(earlier.text.split()) in " ".join(report.text.split()):
+        return False
+    if report.addendum and earlier:
+        return not {"addendum", "findings"} <= _headed(sentences)
+    if _headed(sentences) & WHOLE:
+        return False
+    # Text above the first heading counts as findings, but may be only a letterhead or a note of a telephone call.
+    above = (mark for each in sentences if each.section == "findings" for mark in each.marks(vocabulary))
+    amends = earlier is not None or "addendum" in _headed(sentences)
+    return report.addendum or (amends and not any(mark.term.findings or mark.term.part for mark in above))
+
+
+def _headed(sentences: Sequence[Sentence]) -> set[str]:
+    return {each.section for each in sentences if each.part}

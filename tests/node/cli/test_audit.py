@@ -5,6 +5,7 @@ import pytest
 
 from node.audit import run as auditing
 from node.dicom.decoder import Decoder
+from node.dicom.values import dataset_of
 from tests.support.films import ANN, BETH, LATERAL, chest, film, retaken, save
 from tests.support.reports import verdicts
 from tests.support.site import invoke, lines
@@ -71,8 +72,9 @@ def test_an_audit_fills_the_store_of_a_running_node_and_sends_nothing(site, tmp_
     for _ in range(2):
         site.cli("audit", tmp_path / "films", "--store", "--out", tmp_path / "out")
     site.forward(follow_up := film(retaken(1), on=9))
-    assert (verdicts(*site.results(follow_up)), len(site.pacs.offered), site.json("status")[0]["films"]) == (
+    assert (verdicts(*site.results(follow_up)), len(site.store.studies.latest(9)), site.json("status")[0]["films"]) == (
         ["match"],
         1,
         2,
     )
+    assert {each.StudyInstanceUID for each in site.pacs.matching(dataset_of())} == {follow_up.StudyInstanceUID}

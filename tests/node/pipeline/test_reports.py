@@ -105,6 +105,7 @@ def test_a_refiled_film_leaves_its_report_behind(site, port):
     dataset.PatientID = "P2"
     site.forward(dataset)
     assert [each["state"] for each in weighed(site)] == ["corrected"]
+    assert "lungs are clear" not in str(weighed(site))
     assert "reading" not in site.line(dataset)
     assert [each["state"] for each in site.json("reports", "list")] == ["unmatched"]
 
@@ -136,6 +137,7 @@ def test_what_is_not_stored_is_not_accepted(site, port):
         oru(RIGHT).replace("ORU^R01", "ADT"): "AR",
         "MSH|^~\\&|RIS": "AR",
         "hello": "AE",
+        oru(RIGHT).replace("^~", "&~"): "AE",
     }
     with socket.create_connection(("127.0.0.1", port), 30) as connection:
         assert [str(exchange(connection, framed(each))[1]) for each in answers] == list(answers.values())

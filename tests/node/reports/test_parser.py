@@ -275,9 +275,10 @@ def test_the_patient_is_recognised(text, sex, age):
     ("text", "unchanged", "no_priors"),
     [
         ("No significant interval change.", True, False),
+        ("Overall, the chest is unchanged since May.", True, False),
         ("Stable appearance of the chest.", True, False),
         ("Stable cardiomegaly. The tubes are unchanged. Otherwise no change.", False, False),
-        ("Stable degenerative changes. Stable mediastinum.", False, False),
+        ("Stable chronic lung disease. Stable mediastinum. The left lung is stable.", False, False),
         ("No prior studies are available for comparison. Clear lungs.", False, True),
         ("Comparison: film of 3 May. No prior CT.\nFindings: Clear lungs.", False, False),
         ("Comparison: no recent films.\nFindings: Clear lungs.", False, False),

@@ -9,7 +9,7 @@ from node.dicom.structured import read_report
 from node.dicom.values import dataset_of
 from node.errors import NodeError
 from node.film import Header
-from node.reports.files import read_reports
+from node.reports.files import read_reports, reports_to_match
 from node.reports.messages import parse_message, reports_in
 from node.reports.parser import parse
 from node.reports.report import Report, standing
@@ -102,6 +102,8 @@ def test_a_report_is_about_a_study_only_with_its_patient_and_no_other_issuer():
         ("ADDENDUM\nIMPRESSION: Effusion.", True, {"effusion": "present", "mass": "present"}),
         ("IMPRESSION: No mass.", True, {"effusion": "absent", "mass": "absent"}),
         ("ADDENDUM: no mass.\nFINDINGS: Mass. No effusion.", True, {"effusion": "absent", "mass": "absent"}),
+        ("The ward was telephoned.", False, {"effusion": "absent", "mass": "present"}),
+        ("Cardiomegaly.\nAddendum: effusion.", False, {"cardiomegaly": "present", "effusion": "present"}),
         ("", False, {"effusion": "absent", "mass": "present"}),
     ],
 )
@@ -139,3 +141,9 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(NodeError, match=f"{name}.*{message}"):
         list(read_reports([tmp_path]))
+
+
+def test_a_table_without_studies_cannot_be_matched(tmp_path):
+    (tmp_path / "a.csv").write_text("patient_id,order,text\nP1,A1,Mass.")
+    with pytest.raises(NodeError, match="`accession`"):
+        reports_to_match([tmp_path])
