@@ -96,7 +96,9 @@ def is_blot(spot: Mark, places: Sequence[tuple[View, float, float]]) -> bool:
     if height < FAINTEST or step.min() < 0.5 * height or across.min() < 0.62 * across.max():
         return False
     heights = [_steps(each, shift[None], radii[radius, None]).mean() for each in close_ups]
-    if np.quantile(heights, 0.2) < 0.7 * height:
+    # A black or white blot stands out by more or less on each film, but no anatomy is so strong and so round.
+    stark = height > 0.2 and step.min() > 0.75 * height and across.min() > 0.8 * across.max()
+    if np.quantile(heights, 0.2) < (0.3 if stark else 0.7) * height:
         return False
     # A marker may be a letter on a disc.
     inside = np.median(_close_ups(spot, places, shift[0] * pixel, shift[1] * pixel, radii[radius] * pixel), axis=0)

@@ -89,6 +89,11 @@ def test_a_fault_raises_one_alert_on_one_film_within_twenty(station, paint, word
     assert alert["station"] == "ROOM1"
 
 
+def test_a_black_blot_at_a_lungs_edge_is_found_though_its_contrast_varies(station):
+    station.take(20, blot(0.28, 0.37, 0.01, -1))
+    assert "a dark blot" in station.alerts()[0]["reason"]
+
+
 def test_the_films_that_show_a_fault_are_given_with_its_place(station):
     station.take(2)
     station.take(10, DEAD)
