@@ -134,7 +134,7 @@ def _page(
 ) -> Response:
     mistake = _existing(visit, number)
     films = [film for image in mistake.images[:MOST_FILMS] if (film := shown(visit.shelf, image))]
-    comparisons = [compare_for(mistake.first.kind, visit.shelf, film) for film in films]
+    comparisons = [compare_for(mistake.first.kind, visit.casebook, film) for film in films]
     visit.note("viewed alert", number, (patient for each in comparisons for patient in each.patients))
     older, newer = _neighbours(visit, number, kind)
     return visit.page(

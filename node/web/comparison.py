@@ -1,14 +1,18 @@
 """A film between those that it was weighed against."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from models.registration import subtraction
 from node.checks.reading import Reading
 from node.checks.values import AlertKind, Result, Verdict
+from node.records.casebook import Casebook
 from node.records.reporting import reading_of
 from node.records.shelf import Shelf
-from node.web.panels import Panel, Shown, derived, panel, shown
+from node.web.panels import Panel, Shown, derived, labelled, panel, shown
 from node.web.rendering import span
+
+MOST_SIGHTINGS = 6
 
 
 @dataclass(frozen=True)
@@ -22,14 +26,25 @@ class Comparison:
     original: Shown | None = None
     reading: Reading | None = None
     """The report, where that is what is in dispute."""
+    of_station: bool = False
+    """Whether the other panels are other patients' films with the same fault."""
 
     @property
     def patients(self) -> list[str | None]:
         return [each.film.image.patient for each in (*self.priors, self.own, *self.others)]
 
 
-def compare_for(kind: str, shelf: Shelf, film: Shown) -> Comparison:
+def compare_for(kind: str, casebook: Casebook, film: Shown) -> Comparison:
     """What an alert of this kind is judged by."""
+    shelf = casebook.shelf
+    if kind == AlertKind.QUALITY and (sightings := casebook.watch.sightings(film.image.id)):
+        own = panel(film, "This film", boxes=dict.fromkeys(sightings.pop(film.image.id), ""))
+        others = [
+            panel(other, "From the same station", boxes=dict.fromkeys(boxes, ""))
+            for image, boxes in islice(sightings.items(), MOST_SIGHTINGS)
+            if (other := shown(shelf, image))
+        ]
+        return Comparison(film, others[1:], own, others[:1], of_station=True)
     comparison = compare(shelf, film)
     if kind == AlertKind.READING and (reading := reading_of(shelf.store, film.image.id)):
         return Comparison(film, comparison.priors, comparison.own, [], reading=reading)
@@ -63,7 +78,7 @@ def _prior(film: Shown, result: Result, prior: Shown) -> Panel:
     # Only a match shows that the record's other films are of the person in this one.
     role = "Prior" if result.identity.verdict == Verdict.MATCH else "On this record"
     if result.baseline and result.baseline.film == prior.image.id:
-        return panel(prior, role, remark, result.baseline.findings, result.resolved)
+        return panel(prior, role, remark, labelled(result.baseline.findings, result.resolved))
     return panel(prior, role, remark)
 
 

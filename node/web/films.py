@@ -12,7 +12,7 @@ from node.checks.record import Entry, in_order
 from node.checks.values import Finding
 from node.web.charts import ratio_chart
 from node.web.comparison import compare
-from node.web.panels import Shown, panel, shown
+from node.web.panels import Shown, labelled, panel, shown
 from node.web.visit import Acting, Number, Reviewer, Visit
 from storage.images import Status
 
@@ -63,7 +63,7 @@ def similar(visit: Reviewer, number: Number) -> Response:
     query = visit.shelf.film(film.image)
     found = visit.desk.finder(visit.casebook).similar(query, SIMILAR) if query else None
     cases = [
-        panel(each, _labels(case.findings), f"similarity {case.similarity:.2f}", case.findings)
+        panel(each, _labels(case.findings), f"similarity {case.similarity:.2f}", labelled(case.findings))
         for case in (found.cases if found else ())
         if (each := shown(visit.shelf, case.film.id))
     ]

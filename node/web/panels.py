@@ -15,6 +15,9 @@ from node.records.shelf import Shelf, result_of
 from storage.images import Image
 
 SIDE, LINE, THUMBNAIL = 1000, 40, 512
+GONE = "not seen now"
+Boxes = dict[tuple[int, int, int, int], str]
+"""In pixels of the stored image, each with its label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +64,28 @@ def shown(shelf: Shelf, image_id: int) -> Shown | None:
     return Shown(image, shelf.header(image), result_of(image), Analysis.from_bytes(content) if content else None)
 
 
-def panel(
-    film: Shown,
-    role: str,
-    remark: str = "",
-    findings: Iterable[Finding] | None = None,
-    gone: Iterable[Finding] = (),
-    small: bool = False,
-) -> Panel:
-    """Head up and bone bright, but mirrored if it is stored so. `gone` are findings that a later film lacks."""
+def panel(film: Shown, role: str, remark: str = "", boxes: Boxes | None = None, small: bool = False) -> Panel:
+    """Head up and bone bright, but mirrored if it is stored so. By default the boxes are its own findings."""
     if film.analysis is None:
         return Panel(film, role, remark)
     pose, upright = Pose(mirrored=film.analysis.pose.mirrored), Film(film.image.id, film.header, film.analysis).upright
     pixels = pose.apply(film.analysis.pixels)
     width, height = _size(pixels)
-    boxed = {each.box: (each, False) for each in (film.findings if findings is None else findings)}
     marks: list[Mark] = []
-    for finding, is_gone in (boxed | {each.box: (each, True) for each in gone}).values():
-        left, top, right, bottom = pose.place(upright(finding.box)).in_pixels(width, height)
-        label = ", ".join(filter(None, [finding.label, "not seen now" if is_gone else finding.change]))
+    for box, label in (labelled(film.findings) if boxes is None else boxes).items():
+        left, top, right, bottom = pose.place(upright(box)).in_pixels(width, height)
+        above = [other.label_y for other in marks if other.x < right and left < other.x + other.width]
         line = max(top - 10, LINE)
-        while any(
-            abs(line - other.label_y) < LINE and other.x < right and left < other.x + other.width for other in marks
-        ):
+        while any(abs(line - taken) < LINE for taken in above):
             line += LINE
-        marks.append(Mark(left, top, right - left, bottom - top, label, line, is_gone))
+        marks.append(Mark(left, top, right - left, bottom - top, label, line, label.endswith(GONE)))
     return Panel(film, role, remark, _source(pixels, small), width, height, tuple(marks))
+
+
+def labelled(findings: Iterable[Finding], gone: Iterable[Finding] = ()) -> Boxes:
+    """`gone` are those that a later film lacks."""
+    present = {each.box: f"{each.label}, {each.change}" if each.change else each.label for each in findings}
+    return present | {each.box: f"{each.label}, {GONE}" for each in gone}
 
 
 def derived(film: Shown, pixels: Pixels, role: str, remark: str) -> Panel:

@@ -59,6 +59,8 @@ def test_a_reviewer_looks_at_an_alert_and_confirms_it_from_the_keyboard(site, pa
 
     page.keyboard.press("p")
     assert "1 Jan 2024" in page.locator(".priors").inner_text()
+    page.locator(".own .picture").drag_to(page.locator(".priors .picture:visible"))
+    assert "contrast(1)" not in page.locator(".own image").evaluate("(image) => getComputedStyle(image).filter")
     for key in ("e", "ArrowRight"):
         page.keyboard.press(key)
     assert "Likely true patient" in page.locator(".enlarged").inner_text()

@@ -4,9 +4,14 @@ from collections import Counter
 
 import pytest
 
+from models.faults.marks import Kind
+from models.faults.watch import NEEDED
+from models.picture import squash
+from node.status import OUTAGE
 from node.demo.play import free_port
 from node.records.admission import reject
 from tests.support.dictation import oru, send_hl7
+from tests.support.faults import line, painted
 from tests.support.films import ANN, BETH, CARL, ONE_BOX, chest, film, pixels, retaken
 from tests.support.pages import LISTS, pad, visitor, with_pages, words
 from tests.support.site import until
@@ -17,7 +22,7 @@ def roles(page):
 
 
 def states(site):
-    return [(line["state"], line["reviewer"], line["note"]) for line in site.json("alerts", "list", "--all")]
+    return [(each["state"], each["reviewer"], each["note"]) for each in site.json("alerts", "list", "--all")]
 
 
 @pytest.fixture
@@ -161,3 +166,25 @@ def test_a_reading_alert_shows_the_box_beside_the_report_until_an_addendum_settl
     until(lambda: site.store.alerts.numbered(1)[0].state == "corrected")
     late = ann.submit(page, "/alerts/1", verdict="confirmed")
     assert (late.status_code, "opacity in both lungs" in late.text, "<mark>" in late.text) == (409, True, False)
+
+
+def test_a_stations_alert_shows_other_patients_films_with_the_same_fault(site, monkeypatch):
+    monkeypatch.setitem(NEEDED, Kind.COLUMN, 3)
+    with_pages(site, "ann")
+    for number, name in enumerate((ANN[0], BETH[0], CARL[0])):
+        dead = painted(squash(pixels(name), 384), line(0.3))
+        site.forward(film(dead, f"P{number}", StationName="ROOM1", PatientSex=None, PatientAge=None, ViewPosition=None))
+    page = visitor(site, "ann").get("/alerts/1")
+    assert roles(page) == ["From the same station", "This film", "From the same station"]
+    outlines = re.findall(r'class="edge" x="(\d+)" y="0" width="(\d+)" height="1000"', page.text)
+    assert [int(x) < 300 < int(x) + int(width) for x, width in outlines] == [True] * 3
+    assert {each["patient"] for each in site.store.trail.latest(3)} == {"P0", "P1", "P2"}
+
+
+def test_the_queue_tells_of_a_pacs_that_is_away_and_of_what_was_skipped(site):
+    with_pages(site, "ann", pacs={"port": free_port(), "retrieve": "none"})
+    site.send(film(chest(), "P1"), film(chest(), "P2", Modality="CT", BodyPartExamined="HEAD"))
+    ann = visitor(site, "ann")
+    until(lambda: site.store.facts.under(OUTAGE) and site.store.studies.counts()["skipped"])
+    assert re.search("has waited.*Trying pacs.*to be sent to pacs.*Sending 1.*Skipped 1", words(ann.get("/queue")))
+    assert re.search("No picture is kept.*It was skipped", words(ann.get("/films/2")))
