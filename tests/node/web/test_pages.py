@@ -3,13 +3,14 @@ import threading
 from collections import Counter
 
 import pytest
+from pydicom.uid import CTImageStorage
 
 from models.faults.marks import Kind
 from models.faults.watch import NEEDED
 from models.picture import squash
-from node.status import OUTAGE
 from node.demo.play import free_port
 from node.records.admission import reject
+from node.status import OUTAGE
 from tests.support.dictation import oru, send_hl7
 from tests.support.faults import line, painted
 from tests.support.films import ANN, BETH, CARL, ONE_BOX, chest, film, pixels, retaken
@@ -183,7 +184,7 @@ def test_a_stations_alert_shows_other_patients_films_with_the_same_fault(site, m
 
 def test_the_queue_tells_of_a_pacs_that_is_away_and_of_what_was_skipped(site):
     with_pages(site, "ann", pacs={"port": free_port(), "retrieve": "none"})
-    site.send(film(chest(), "P1"), film(chest(), "P2", Modality="CT", BodyPartExamined="HEAD"))
+    site.send(film(chest(), "P1"), film(chest(), "P2", Modality="CT", SOPClassUID=CTImageStorage))
     ann = visitor(site, "ann")
     until(lambda: site.store.facts.under(OUTAGE) and site.store.studies.counts()["skipped"])
     assert re.search("has waited.*Trying pacs.*to be sent to pacs.*Sending 1.*Skipped 1", words(ann.get("/queue")))
