@@ -69,7 +69,7 @@ class Manifest(BaseModel, frozen=True):
             ) from None
         if missing := {"identity", "findings", "visual"} - manifest.networks.keys():
             raise ModelError(f"{folder / MANIFEST} names no {min(missing)} network.\n{_remedy(folder)}")
-        return manifest.model_copy(update={"folder": folder})
+        return manifest.model_copy(update={"folder": SHIPPED if folder.samefile(SHIPPED) else folder})
 
     def save(self) -> None:
         draft = self.folder / f".{MANIFEST}"

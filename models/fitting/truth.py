@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from models.errors import ModelError
 from models.fitting.labelled import Drawn, Labelled
 from models.picture import Box
 
@@ -57,6 +58,17 @@ def trust_in_absence(film: Labelled, drawn: Sequence[Drawn]) -> list[float]:
         return 1 if name in complete else kind.doubt if number in boxed or ruled_out else 0
 
     return [trust(number, *each) for number, each in enumerate(BOX_CLASSES.items())]
+
+
+def check_labels(films: Sequence[Labelled], names: Sequence[str]) -> None:
+    """A label under another name would teach that the film does not show it."""
+    known = {*names, "no finding", ""} - {"opacity", "abnormal"}
+    for film in films:
+        if unknown := film.label_names - known:
+            raise ModelError(
+                f"{film.film!r} has the label {min(unknown)!r}, which the findings network does not know.\n"
+                f"Rename or remove it. The labels are: {', '.join(sorted(known - {''}))}."
+            )
 
 
 def labels_of(film: Labelled, names: Sequence[str]) -> list[float]:

@@ -14,7 +14,7 @@ from torch.nn import functional
 from torchvision.ops import box_convert, sigmoid_focal_loss
 
 from models.fitting.labelled import FilmSet, Labelled
-from models.fitting.truth import boxes_of, labels_of, trust_in_absence
+from models.fitting.truth import boxes_of, check_labels, labels_of, trust_in_absence
 from models.manifest import Manifest
 from models.training import augment, trunk
 from models.training.detection import moved, of_whole_image, offsets_to, overlaps, picked, shifted
@@ -49,6 +49,7 @@ class FindingsTask(Task):
 
     @staticmethod
     def usable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
+        check_labels(films, Manifest.load().labels)
         large = [film for film in films if film.full_size]
         taught = [film for film in large if _says_something(data, film)]
         return taught and taught + [film for film in large if data.has_mask(film) and not _says_something(data, film)]

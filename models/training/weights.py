@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from models.errors import ModelError
+from models.kernels.blocks import stored_weights
 
 Module = TypeVar("Module", bound=nn.Module)
 FEWEST_PACKED = 100_000
@@ -38,17 +39,7 @@ def to_onnx(network: nn.Module, size: int, outputs: Sequence[str]) -> bytes:
 
 
 def load_weights(network: Module, content: bytes) -> Module:
-    graph = onnx.load_from_string(content).graph
-    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    stored |= {
-        name.removesuffix(":int8"): values * stored[name.replace(":int8", ":scale")]
-        for name, values in stored.items()
-        if name.endswith(":int8")
-    }
-    # The exporter keeps equal weights once.
-    for node in graph.node:
-        if node.op_type == "Identity" and node.input[0] in stored:
-            stored[node.output[0]] = stored[node.input[0]]
+    stored = stored_weights(onnx.load_from_string(content).graph)
     for name, values in network.state_dict().items():
         if name in stored and stored[name].shape == values.shape:
             values.copy_(torch.tensor(stored[name]))

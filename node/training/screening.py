@@ -17,7 +17,7 @@ from node.training.archives import SUSPECTED
 
 READ_AT_ONCE = 64
 COHORT_PATIENTS = 2000
-STRANGER = 2.5
+STRANGER = 1.5
 """Two films count as strangers' below this many standard deviations of strangers' similarities."""
 
 

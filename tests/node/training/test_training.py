@@ -128,6 +128,11 @@ def test_findings_need_labels(pictures, tmp_path):
         invoke("models", "train", "findings", pictures, "--out", tmp_path, "--from", "scratch")
 
 
+def test_a_label_under_another_name_is_refused():
+    with pytest.raises(ModelError, match="has the label 'pleural effusion'"):
+        FindingsTask.usable(labelled(), [Labelled(film="a", labels="Mass | Pleural Effusion")])
+
+
 def test_a_findings_batch_ends_with_films_that_have_masks():
     data = labelled()
     task = FindingsTask(torch.nn.Identity(), data, FindingsTask.usable(data, data.split("train")))
