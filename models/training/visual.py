@@ -48,7 +48,7 @@ class VisualTask(Task):
             nn.Conv2d(DEPTH, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, scale**2, 3, padding=1), nn.PixelShuffle(scale)
         )
         # Convolutions this narrow are much quicker so, on a CPU too.
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @staticmethod
     def build(trunk: str | Path | None = None) -> nn.Module:

@@ -1,25 +1,39 @@
-"""The stored films that are most like a given one."""
+"""The stored films that are most like a given one: a search by vectors, and then a ranking of what it finds."""
 
+import math
 import threading
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from models.calibration import Calibration
+from models.likeness import Lineup, Portrait, shortlist
 from models.manifest import Manifest
-from node.checks.findings import check_findings
+from models.picture import Box
+from models.ranker import CANDIDATES, PLAIN, REGION_CANDIDATES, Ranker
+from node.checks.findings import check_findings, film_probabilities
 from node.checks.values import Finding
-from node.film import Film
+from node.errors import NodeError
+from node.film import Film, Header
 from node.records.shelf import Shelf
 from node.records.surroundings import likenesses, owner_of
 
-SEARCHED = 200
+Region = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels of the image as it is stored."""
+
+SEARCHED_FOR_EACH = 4
+UNRANKED = "This model has no ranker, so its vectors alone give the order. Run `priorcheck models train similar`."
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     film: Film
     similarity: float
+    """That of the search. The ranker's order need not follow it."""
     findings: tuple[Finding, ...]
+    labels: list[str]
+    """Those of its boxes, and of the film as a whole."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,25 +44,77 @@ class Similar:
     @property
     def vote(self) -> dict[str, int]:
         """How many of the cases have each finding, the commonest first."""
-        labels = (label for case in self.cases for label in sorted({each.label for each in case.findings}))
-        return dict(Counter(labels).most_common())
+        return dict(Counter(label for case in self.cases for label in case.labels).most_common())
+
+
+def labels_of(findings: tuple[Finding, ...], probabilities: dict[str, float]) -> list[str]:
+    """What was boxed, surest first, and then what the film as a whole more likely shows than not."""
+    likely = sorted((name for name, chance in probabilities.items() if chance >= 0.5), key=lambda n: -probabilities[n])
+    return list(dict.fromkeys([*(finding.label for finding in findings), *likely]))
+
+
+def seen_on(film: Film, calibration: Calibration) -> tuple[tuple[Finding, ...], list[str]]:
+    """A film's boxes and its labels."""
+    findings = check_findings(film, calibration)
+    return findings, labels_of(findings, film_probabilities(film, calibration))
 
 
 class Finder:
     """Threads may share one. It reads the store's vectors at its first search."""
 
     def __init__(self, shelf: Shelf, manifest: Manifest, calibration: Calibration) -> None:
-        self._shelf, self._calibration = shelf, calibration
+        self._shelf, self._calibration, self._ranker = shelf, calibration, Ranker.load(manifest)
         self._index, self._lock = likenesses(shelf), threading.Lock()
 
-    def similar(self, film: Film, count: int = 5, own: bool = False) -> Similar:
-        with self._lock:
-            hits = self._index.nearest(film.analysis.likeness[None], SEARCHED)
-        seen, cases = set() if own else {owner_of(film.id, film.header.record)}, list[Case]()
-        for hit in hits:
-            wanted = len(cases) < count and hit.image != film.id and hit.owner not in seen
-            if wanted and (other := self._shelf.film(hit.image)):
-                seen.add(hit.owner)
-                similarity = float(hit.vector @ film.analysis.likeness)
-                cases.append(Case(other, similarity, check_findings(other, self._calibration)))
-        return Similar(cases)
+    def similar(
+        self, film: Film, count: int = 5, region: Region | None = None, own: bool = False, thorough: bool = False
+    ) -> Similar:
+        """One film for each other patient, best first, and with `own` any of this patient's from other studies."""
+        box = region and _upright(film, region)
+        others = self._candidates(film, max(count, REGION_CANDIDATES if box else CANDIDATES), own)
+        if not others:
+            return Similar([])
+        days = np.array([_days_apart(film.header, other.header) for other in others])
+        lineup = Lineup(Portrait(film.analysis), [Portrait(other.analysis) for other in others], days, box)
+        order = np.argsort(-(self._ranker or PLAIN).scores(lineup, thorough), kind="stable")
+        return Similar([self._case(film, others[place]) for place in order[:count]], None if self._ranker else UNRANKED)
+
+    def _candidates(self, film: Film, most: int, own: bool) -> list[Film]:
+        searched, owner = SEARCHED_FOR_EACH * most, owner_of(film.id, film.header.record)
+        while True:
+            with self._lock:
+                hits = self._index.nearest(film.analysis.likeness[None], searched)
+            # A hit may be of a film that has gone since the vectors were read.
+            held = (
+                (hit.owner, image)
+                for hit in hits
+                if (image := self._shelf.store.images.get(hit.image))
+                and self._shelf.holds(image)
+                and not film.header.same_study(self._shelf.header(image))
+            )
+            chosen = shortlist(held, owner, own, most)
+            if len(chosen) == most or len(hits) < searched:
+                return list(filter(None, map(self._shelf.film, chosen)))
+            searched *= SEARCHED_FOR_EACH
+
+    def _case(self, film: Film, other: Film) -> Case:
+        return Case(other, float(other.analysis.likeness @ film.analysis.likeness), *seen_on(other, self._calibration))
+
+
+def _upright(film: Film, region: Region) -> Box:
+    left, top, right, bottom = region
+    columns, rows, named = film.header.columns, film.header.rows, ",".join(map(str, region))
+    if not (0 <= left < right <= columns and 0 <= top < bottom <= rows):
+        raise NodeError(
+            f"the region {named} is not a box within this image of {columns} by {rows} pixels.\n"
+            "Give its left, top, right and bottom."
+        )
+    if box := film.analysis.upright_box(Box(left / columns, top / rows, right / columns, bottom / rows)):
+        return box
+    raise NodeError(f"the region {named} lies in the blank border of the image.\nChoose one on the chest.")
+
+
+def _days_apart(one: Header, other: Header) -> float:
+    if not one.same_patient(other):
+        return math.nan
+    return abs((one.acquired.date() - other.acquired.date()).days) if one.acquired and other.acquired else math.inf

@@ -1,0 +1,50 @@
+"""The films that a user names: a stored study's, or one in a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from models.manifest import Manifest
+from node.errors import NodeError
+from node.film import Film
+from node.records.casebook import Casebook
+from node.records.shelf import Shelf
+
+if TYPE_CHECKING:
+    from models.networks import Device
+
+NOT_STORED = 0
+
+
+def stored_films(shelf: Shelf, name: str) -> list[Film]:
+    """By Study Instance UID, accession number or SOP Instance UID."""
+    images = shelf.store.images
+    # A study that was fetched or audited has images, but was never forwarded.
+    studies = [study.uid for study in shelf.store.studies.named(name)] or [name]
+    named = name and ([image for study in studies for image in images.of_study(study)] or images.with_uid(name))
+    if not named:
+        raise NodeError(
+            f"{name!r} is neither a file nor the UID or accession number of a stored study.\n"
+            "Run `priorcheck studies` to see them."
+        )
+    if films := list(filter(None, map(shelf.film, named))):
+        return films
+    reason = next(filter(None, (image.reason for image in named)), "the present networks have not analysed it")
+    raise NodeError(f"the study {name} has no film to compare: {reason}.\nRun `priorcheck show {name}` to see it.")
+
+
+def film_in_file(casebook: Casebook, manifest: Manifest, device: "Device", path: Path) -> Film:
+    """It is analysed in memory, and never stored."""
+    from models.analyser import Analyser
+    from models.networks import Networks
+    from node.dicom.decoder import Decoder
+    from node.dicom.reader import Refusal
+    from node.records.analysing import analyse
+
+    with Decoder() as decoder:
+        analyser = Analyser(Networks(manifest, device), casebook.calibration.gate)
+        contents = decoder.read(path)
+    (outcome,) = analyse(analyser, [contents])
+    if isinstance(outcome, Refusal):
+        raise NodeError(f"{path} is {outcome.status}: {outcome.reason}.\nName a DICOM file of a frontal chest film.")
+    assert contents.header is not None
+    return Film(NOT_STORED, contents.header, outcome)
