@@ -23,6 +23,7 @@ from node.cli import (
     reviewers,
     running,
     setup,
+    similar,
     studies,
 )
 from node.errors import NodeError
@@ -31,10 +32,11 @@ from storage.errors import StoreError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     *(demo.demo, setup.init, running.serve, setup.doctor, setup.echo, check.check, audit.audit),
-    *(running.status, studies.studies, studies.show, studies.retry),
+    *(running.status, studies.studies, studies.show, studies.retry, similar.similar),
     *(data.backup, data.restore, data.forget, data.trail),
 ):
     app.command()(command)
+app.command("map")(similar.map_store)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(reviewers.app, name="reviewers")
 app.add_typer(reports.app, name="reports")
