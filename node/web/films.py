@@ -9,7 +9,6 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 
 from node.checks.record import Entry, in_order
-from node.checks.values import Finding
 from node.web.charts import ratio_chart
 from node.web.comparison import compare
 from node.web.panels import Shown, labelled, panel, shown
@@ -63,7 +62,12 @@ def similar(visit: Reviewer, number: Number) -> Response:
     query = visit.shelf.film(film.image)
     found = visit.desk.finder(visit.casebook).similar(query, SIMILAR) if query else None
     cases = [
-        panel(each, _labels(case.findings), f"similarity {case.similarity:.2f}", labelled(case.findings))
+        panel(
+            each,
+            ", ".join(case.labels).capitalize() or "Unmarked",
+            f"similarity {case.similarity:.2f}",
+            labelled(case.findings),
+        )
         for case in (found.cases if found else ())
         if (each := shown(visit.shelf, case.film.id))
     ]
@@ -95,10 +99,6 @@ def _existing(visit: Visit, number: int) -> Shown:
     if not (film := shown(visit.shelf, number)):
         raise HTTPException(404, "There is no such film, or it is no longer kept.")
     return film
-
-
-def _labels(findings: Sequence[Finding]) -> str:
-    return ", ".join(dict.fromkeys(each.label for each in findings)).capitalize() or "Unmarked"
 
 
 def _record(visit: Visit, film: Shown) -> list[Entry]:
