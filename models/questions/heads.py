@@ -20,7 +20,7 @@ from models.questions.sliding import Slider, SlidingTeacher
 from models.questions.views import Example, Lesson, View, whole_lessons
 
 FOLDS, FEWEST_PATIENTS = 5, 8
-# Standard errors by which the AUC must beat chance. The best of several heads often reaches two on random labels.
+# Standard errors by which the AUC must beat chance. Many, since it is the best of several heads.
 BEYOND_CHANCE = 3.2
 METHODS: dict[str, Callable[[], Any]] = {
     "logistic regression": lambda: LogisticRegression(C=3, class_weight="balanced", max_iter=500),
