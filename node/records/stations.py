@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from datetime import date
 from functools import cache
 from io import BytesIO
 
@@ -37,7 +38,9 @@ class StationWatch:
         acquired = header.acquired.toordinal() if header.acquired else None
         days = [each.acquired for each in kept if each.acquired]
         # A copy is not another exposure, and a film from the archive says nothing of the detector as it is now.
-        if result.repeats or result.copy_of or (acquired and len(days) == PATIENTS and acquired < min(days)):
+        # Today's films count even after a station's clock has run ahead.
+        archived = acquired and len(days) == PATIENTS and acquired < min(*days, date.today().toordinal() - 1)
+        if result.repeats or result.copy_of or archived:
             return
         own = header.record or header.study_instance_uid
         others = [each for each in kept if each.image != film.id and (each.patient or each.study) != own]
