@@ -1,7 +1,7 @@
 """A few bytes for each of many vectors, from which the likely neighbours of a query can be picked in milliseconds.
 
-Strangers' identity vectors lie about evenly in a hundred dimensions, where lists and graphs of neighbours miss too
-many. So every sketch is scanned, by Faiss's 4-bit product quantiser.
+Strangers' identity vectors lie about evenly in a hundred dimensions, with no clusters for a search to skip. So every
+sketch is scanned, by Faiss's 4-bit product quantiser.
 """
 
 from typing import Any
