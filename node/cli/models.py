@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from node.cli import choosing, ranking, training
+from node.cli import choosing, ranking, similar, training
 from node.cli.common import AsJson, DeviceOption, ModelOption, config_if_any, model_named
 from node.cli.output import emit, progress, say, table
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
 app.command()(training.data)
 training.train.command("ranking")(ranking.train_ranking)
+training.train.command("similar")(similar.train_ranker)
 app.add_typer(training.train, name="train")
 for command in (training.export, choosing.calibrate, choosing.use):
     app.command()(command)
