@@ -2,12 +2,14 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from models.errors import ModelError
+from models.picture import to_png
 from node.audit.run import check, enter
 from node.cli import app
 from node.errors import NodeError
 from node.records.opening import open_casebook
 from storage.store import Store
-from tests.support.films import ANN, BETH, CARL, LATERAL, ONE_BOX, TWO_BOXES, film, save
+from tests.support.films import ANN, BETH, CARL, LATERAL, ONE_BOX, TWO_BOXES, film, pixels, save
 
 STATION = r"_$\frac$"
 
@@ -30,7 +32,7 @@ def datasets(site, film_of):
 def refusal(site, *arguments):
     result = CliRunner().invoke(app, ["--config", *map(str, (site.file, *arguments))])
     assert result.exit_code
-    return str(result.exception) if isinstance(result.exception, NodeError) else result.output
+    return str(result.exception) if isinstance(result.exception, NodeError | ModelError) else result.output
 
 
 def test_a_study_gets_its_cases_and_their_vote_and_the_trail_names_each(site, datasets):
@@ -76,3 +78,11 @@ def test_a_map_needs_films_and_a_place_to_go(site, tmp_path):
     assert "the store has 0" in refusal(site, "map", "--out", tmp_path / "map.png")
     for out in (tmp_path / "map.dcm", tmp_path / "missing/map.png"):
         assert "--out is" in refusal(site, "map", "--out", out)
+
+
+def test_a_ranker_is_fitted_only_on_enough_labelled_patients_of_dev(site, tmp_path):
+    (tmp_path / "set").mkdir()
+    for name in "abc":
+        (tmp_path / f"set/{name}.png").write_bytes(to_png(pixels(ANN[0])))
+    (tmp_path / "set/films.csv").write_text("film,split,labels\na,dev,Mass\nb,dev,\nc,train,Mass\n")
+    assert "and there are 1." in refusal(site, "models", "train", "similar", tmp_path / "set")
