@@ -39,6 +39,11 @@ class Analyser:
     networks: Networks
     gate: Gate
 
+    @property
+    def batch(self) -> int:
+        """How many pictures are best given at once."""
+        return self.networks.batch
+
     def analyse(self, pictures: Sequence[Picture]) -> list[Analysis | str]:
         """For each picture its analysis, or the reason why it is not a frontal chest. They run as one batch."""
         films = straighten(self.networks, pictures)
