@@ -19,7 +19,8 @@ METHODS: tuple[Method, ...] = "mean", "autoencoder"
 MISSING_RATES = 0.1, 0.2, 0.3, 0.4, 0.5
 FOLDS = 5
 TAIL = 0.03
-LEAST_SPREAD = 0.5
+EARLIER_TRIALS = 1000
+"""An earlier fit counts for this many rightly filed trials, as many as the shipped one had."""
 MISFILES_CALLED_MATCH = 0.002
 # A false alert is the worse fault, so the fit attends more to the rightly filed.
 RIGHT_WEIGHT = 4
@@ -36,8 +37,8 @@ class Trials:
     """Whether its films are as they were taken, and not altered."""
     patient: NDArray[Any]
     absences: Sequence[Sequence[int]]
-    spreads: Sequence[float] = ()
-    """How much each column varies at a large site. One that hardly varies here must not be magnified for that."""
+    earlier: IdentityCalibration | None = None
+    """A fit to start from. A few patients, or a column that hardly varies among them, would give wild weights."""
 
     def masked(self, rate: float, seed: int = 0) -> Floats:
         random, evidence = np.random.default_rng(seed), self.evidence.copy()
@@ -88,19 +89,23 @@ def _fit(trials: Trials, rows: NDArray[np.bool_], method: Method) -> tuple[Fille
     whole, misfiled = trials.evidence[rows], np.tile(trials.misfiled[rows], 2)
     evidence = np.vstack([whole, trials.masked(0.4)[rows]])
     right = np.ma.masked_invalid(whole[~trials.misfiled[rows]])
-    spread = np.ma.masked_invalid(whole).std(axis=0).filled(1) + 1e-6
     filler = Filler(
         method="mean",
         optional=[column for columns in trials.absences for column in columns],
         mean=right.mean(axis=0).filled(0).tolist(),
-        scale=np.maximum(spread, np.multiply(trials.spreads or 0, LEAST_SPREAD)).tolist(),
+        scale=(np.ma.masked_invalid(whole).std(axis=0).filled(1) + 1e-6).tolist(),
     )
+    if trials.earlier:
+        filler = filler.model_copy(update=trials.earlier.filler.model_dump(include={"mean", "scale"}))
     if method == "autoencoder":
         filler = _denoising(filler, evidence, np.vstack([whole, whole]))
     weights = np.where(misfiled, 1 / misfiled.sum(), RIGHT_WEIGHT / (~misfiled).sum()) * 1000
     fitted = LogisticRegression(C=1.0, max_iter=1000).fit(filler(evidence), misfiled, sample_weight=weights)
-    intercept = float(fitted.intercept_[0] + np.log(RIGHT_WEIGHT))
-    return filler, Linear(weights=fitted.coef_[0].tolist(), intercept=intercept)
+    terms = np.append(fitted.coef_[0], fitted.intercept_[0] + np.log(RIGHT_WEIGHT))
+    if trials.earlier:
+        before, count = trials.earlier.regression, (rows & trials.natural & ~trials.misfiled).sum()
+        terms = np.average([terms, [*before.weights, before.intercept]], axis=0, weights=[count, EARLIER_TRIALS])
+    return filler, Linear(weights=terms[:-1].tolist(), intercept=float(terms[-1]))
 
 
 def _denoising(plain: Filler, damaged: Floats, whole: Floats) -> Filler:

@@ -86,12 +86,12 @@ def read_sample(
     return sample
 
 
-def identity_trials(sample: Sample, manifest: Manifest) -> tuple[Trials, Gallery, Cohort]:
+def identity_trials(sample: Sample, manifest: Manifest, cohort: Cohort | None = None) -> tuple[Trials, Gallery, Cohort]:
     adults = [film for film in sample.films.values() if is_adult(film)]
     histories = records(adults)
     if (follow_ups := len(adults) - len(histories)) < FEWEST_FOLLOW_UPS:
         raise ModelError(f"there are {follow_ups} adult follow-ups to fit on; at least {FEWEST_FOLLOW_UPS} are needed.")
-    cohort = Cohort.of(np.array([history[0].analysis.person.vector for history in histories]))
+    cohort = cohort or Cohort.of(np.array([history[0].analysis.person.vector for history in histories]))
     gallery = Gallery(adults, cohort)
     return (
         tabulate(list(plant(adults, sample.altered)), gallery, cohort, manifest.labels.index("opacity")),

@@ -44,7 +44,7 @@ def fit_site(casebook: Casebook, fewest: int = FEWEST_FOLLOW_UPS) -> SiteFit:
     )
     thresholds = casebook.calibration.thresholds
     trials = tabulate([*plant(right, {}), *confirmed], Gallery(right, cohort), cohort, thresholds.opacity_label)
-    trials = replace(trials, spreads=thresholds.identity.filler.scale)
+    trials = replace(trials, earlier=thresholds.identity)
     fitted = fit_identity(trials)
     return SiteFit(
         identity=fitted,

@@ -5,15 +5,18 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
+from sklearn.covariance import ledoit_wolf
 
 from models.analyser import Analyser
 from models.calibration import ARRAYS, THRESHOLDS, Calibration, IdentityCalibration
 from models.errors import ModelError
 from models.fitting.identity import cross_validated, fit_identity
-from models.fitting.labelled import FilmSet
+from models.fitting.labelled import TRAIN, FilmSet, by_patient
 from models.fitting.splits import some_patients
 from models.manifest import GATE, SHIPPED, Manifest
 from models.networks import Device, Networks
+from models.picture import Picture
+from models.site import FEWEST_PATIENTS, Cohort, unit
 from node.checks.values import DEFAULT_BUDGET
 from node.quality.films import Progress
 from node.quality.fit import Sample, compare_copies, fit_findings, identity_trials, read_sample
@@ -49,7 +52,8 @@ def calibrate_model(manifest: Manifest, films: Opener, most: int, device: Device
             if findings:
                 calibration = _updated(calibration, **fit_findings(sample, data, manifest))
             if identity:
-                calibration, found = _fit_identity(calibration, sample, manifest)
+                cohort = _cohort(data, sample, networks, most // 2, progress)
+                calibration, found = _fit_identity(calibration, sample, manifest, cohort)
                 copied = list(sample.films)[:: max(len(sample.films) // MOST_COPIES, 3)]
                 least = compare_copies(networks, data, copied, progress)[0]
                 # Too low a limit costs only time, as pixels decide, and a few films may not show the worst copy.
@@ -70,10 +74,30 @@ def _with_gate_of(base: Manifest, manifest: Manifest) -> Manifest:
     return manifest.model_copy(update={"networks": manifest.networks | {GATE: gate}})
 
 
-def _fit_identity(carried: Calibration, sample: Sample, manifest: Manifest) -> tuple[Calibration, dict[str, float]]:
+def _cohort(data: FilmSet, sample: Sample, networks: Networks, most: int, progress: Progress) -> Cohort:
+    """From other patients than the sample's, and shrunk, so that the sample lies in it as new patients will.
+
+    A covariance of few patients fits those patients too well, and thresholds fitted beside it would miss misfiles.
+    """
+    taken = {row.owner for row in sample.films}
+    others = [row for row in unseen(data)[0] if row.owner not in taken] + [
+        row for row in data.films if row.split == TRAIN
+    ]
+    rows = readable(data, [own[0] for own in by_patient(row for row in others if row.film not in data.oddities)[:most]])
+    pictures = (Picture.of(data.pixels(row)).pixels for row in progress(rows, "Gathering other patients"))
+    vectors = [networks.run("identity", [pixels])[0][0] for pixels in pictures]
+    if len(vectors) < FEWEST_PATIENTS:
+        vectors += [film.analysis.person.vector for film in sample.films.values()]
+    mean = np.mean(vectors, axis=0)
+    return Cohort(mean, ledoit_wolf(unit(np.array(vectors) - mean))[0])
+
+
+def _fit_identity(
+    carried: Calibration, sample: Sample, manifest: Manifest, cohort: Cohort
+) -> tuple[Calibration, dict[str, float]]:
     before = carried.thresholds.identity
-    trials, gallery, cohort = identity_trials(sample, manifest)
-    trials = replace(trials, spreads=before.filler.scale)
+    trials, gallery, _ = identity_trials(sample, manifest, cohort)
+    trials = replace(trials, earlier=before)
     fitted = fit_identity(trials)
     # A few hundred follow-ups say little of one in a thousand, so no verdict comes on weaker evidence than before.
     fitted = fitted.model_copy(update={"match_below": min(fitted.match_below, before.match_below)})

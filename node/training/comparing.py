@@ -117,7 +117,10 @@ def _labelled(rows: Sequence[Labelled]) -> list[Labelled]:
 def _identity(sample: Sample, rows: Sequence[Labelled], model: Model, budget: float) -> dict[str, float]:
     adults = _adults(sample)
     firsts = np.array([history[0].analysis.person.vector for history in records(adults)])
-    context = replace(Context.alone(model.calibration, budget), cohort=model.calibration.cohort.adapted(firsts))
+    cohort = model.calibration.cohort.adapted(firsts)
+    # As the node does once it knows the site.
+    aim = budget / (1 + cohort.foreignness(model.calibration.cohort))
+    context = replace(Context.alone(model.calibration, aim), cohort=cohort)
     checks = [(trial.misfiled, check_identity(trial.film, trial.priors, context)) for trial in plant(adults, {})]
 
     def share(misfiled: bool, verdict: Verdict) -> float:

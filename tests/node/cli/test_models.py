@@ -92,7 +92,7 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
                 vector = unit((-person if patient + visit == 133 else person) + 1.6 * draw()).astype(np.float32)
                 analysis = replace(
                     seen.analysis,
-                    png=f"{patient} {visit}".encode(),
+                    png=to_png(random.integers(256, size=(8, 8), dtype=np.uint8)),
                     person=replace(seen.analysis.person, vector=vector),
                 )
                 uids = {"sop_instance_uid": f"1.{patient}.{visit}", "study_instance_uid": f"2.{patient}.{visit}"}
