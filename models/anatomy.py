@@ -7,6 +7,8 @@ from models.outputs import LEFT_LUNG, RIGHT_LUNG
 from models.picture import Box, Pixels
 
 HEART = 3
+ROUND = 0.92
+"""The least share of its convex hull that a heart fills."""
 SMALLEST_ORGAN = 0.02
 """As a share of the picture. Disease can hide a whole lung."""
 
@@ -40,4 +42,17 @@ def cardiothoracic_ratio(anatomy: Pixels) -> float | None:
     beside = min((level == lung).any(axis=1).mean() for lung in (RIGHT_LUNG, LEFT_LUNG))
     if beside < 0.6 or min(heart.left - chest.left, chest.right - heart.right) < 1 / columns:
         return None
+    # A heart is round. Where its outline has run out into a shadow beside it, it is not.
+    border = max(
+        cv2.findContours((anatomy == HEART).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0],
+        key=cv2.contourArea,
+    )
+    if cv2.contourArea(border) < ROUND * cv2.contourArea(cv2.convexHull(border)):
+        return None
     return (heart.right - heart.left) / (chest.right - chest.left)
+
+
+def breath(anatomy: Pixels, rows: int, columns: int) -> float | None:
+    """The lungs' height over their width, on a picture of that shape."""
+    chest = thorax(anatomy)
+    return chest and rows * (chest.bottom - chest.top) / (columns * (chest.right - chest.left))

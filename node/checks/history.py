@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from models.anatomy import cardiothoracic_ratio
+from models.anatomy import breath, cardiothoracic_ratio
 from node.checks.change import Interval, check_change
 from node.checks.findings import check_findings
 from node.checks.header import view_of
@@ -13,6 +13,7 @@ from node.film import Film
 
 RATIO_NOISE = 0.07
 """Breath and heartbeat move the ratio by up to about this much between two normal films."""
+OTHER_BREATH = 1.08
 
 
 def comparable(film: Film, priors: Sequence[Film], context: Context) -> list[Film]:
@@ -55,19 +56,20 @@ def follow_findings(film: Film, history: Sequence[Film], context: Context) -> In
 def measure_heart(film: Film, history: Sequence[Film]) -> Heart | None:
     if (ratio := _ratio(film)) is None:
         return None
-    earlier = [
-        Ratio(**dict(_named(prior)), ratio=measured)
-        for prior in sorted(history, key=lambda prior: _days_apart(film, prior))
-        if (measured := _ratio(prior)) is not None
-    ]
+    in_order = sorted(history, key=lambda prior: _days_apart(film, prior))
+    before = {prior: measured for prior in in_order if (measured := _ratio(prior)) is not None}
+    earlier = tuple(Ratio(**dict(_named(prior)), ratio=measured) for prior, measured in before.items())
     if not earlier:
         return Heart(ratio=ratio)
-    moved = round(ratio - earlier[0].ratio, 2)
-    return Heart(
-        ratio=ratio,
-        trend="larger" if moved > RATIO_NOISE else "smaller" if moved < -RATIO_NOISE else "stable",
-        earlier=tuple(earlier),
+    if abs(moved := round(ratio - earlier[0].ratio, 2)) <= RATIO_NOISE:
+        return Heart(ratio=ratio, trend="stable", earlier=earlier)
+    # On a shallower breath the same heart lies flatter and looks wider.
+    now, then = (
+        breath(each.analysis.detections.anatomy, *each.analysis.pixels.shape) or 1
+        for each in (film, next(iter(before)))
     )
+    explained = (then / now if moved > 0 else now / then) > OTHER_BREATH
+    return Heart(ratio=ratio, trend=None if explained else "larger" if moved > 0 else "smaller", earlier=earlier)
 
 
 def as_baseline(prior: Film, context: Context) -> Baseline:

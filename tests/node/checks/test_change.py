@@ -11,7 +11,8 @@ from models.picture import Box, Pose
 from models.registration import register, subtraction
 from node.checks.change import check_change
 from node.checks.film import check_film
-from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, TWO_BOXES, film, pixels
+from node.checks.history import measure_heart
+from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, TWO_BOXES, chest, film, pixels, retaken
 
 LOWER_RIGHT, UPPER_LEFT = (0.2, 0.5, 0.4, 0.7), (0.6, 0.15, 0.8, 0.3)
 
@@ -167,3 +168,22 @@ def test_a_large_heart_has_the_larger_ratio_and_probability(film_of, context):
     assert 0.35 < usual.heart.ratio < large.heart.ratio < 0.7
     assert usual.probabilities["cardiomegaly"] < 0.1 < large.probabilities["cardiomegaly"]
     assert set(large.probabilities) == {"cardiomegaly", "effusion", "opacity"}
+
+
+def test_a_heart_whose_outline_runs_into_a_mass_is_not_measured(film_of, context):
+    clean, leaking = (check_film(film_of(film(each)), [], context).heart for each in (chest(), retaken(1)))
+    assert (clean.ratio, leaking) == (pytest.approx(0.51, abs=0.02), None)
+
+
+@pytest.mark.parametrize(
+    ("heart", "lungs", "trend"), [(34, 60, "stable"), (42, 60, "larger"), (42, 50, None), (24, 60, "smaller")]
+)
+def test_a_heart_has_a_trend_unless_the_breath_explains_it(pair, heart, lungs, trend):
+    def drawn(subject, width, height):
+        anatomy = np.zeros((96, 96), np.uint8)
+        anatomy[10 : 10 + height, 12:46], anatomy[10 : 10 + height, 50:84] = 1, 2
+        anatomy[height - 15 : height + 10, 48 - width // 2 : 48 + width // 2] = 3
+        found = replace(subject.analysis.detections, anatomy=anatomy)
+        return replace(subject, analysis=replace(subject.analysis, detections=found))
+
+    assert measure_heart(drawn(pair[0], heart, lungs), [drawn(pair[1], 32, 60)]).trend == trend
