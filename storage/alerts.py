@@ -100,7 +100,7 @@ class Alerts:
     def rate(self) -> tuple[int, int]:
         """How many films have had an alert, and how many were checked."""
         alerted = self._db.value("SELECT count(DISTINCT image) FROM alerts WHERE state != 'withdrawn'")
-        return alerted, self._db.value("SELECT count(*) FROM images WHERE rank IS NOT NULL AND result IS NOT NULL")
+        return alerted, self._db.tally("checked")
 
     def _where(self, condition: str, *values: Any) -> list[StoredAlert]:
         return [StoredAlert(**row) for row in self._db.rows(f"SELECT * FROM alerts WHERE {condition}", *values)]

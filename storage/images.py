@@ -120,7 +120,7 @@ class Images:
         return self._db.column("SELECT patient FROM images WHERE patient IS NOT NULL GROUP BY 1 ORDER BY max(id) DESC")
 
     def count_films(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM images WHERE status = 'analysed'"))
+        return self._db.tally("films")
 
     def give_rank(self, image: int) -> None:
         self._db.execute(
@@ -152,7 +152,8 @@ class Images:
 
     def not_of_model(self, model: str) -> list[int]:
         """The films that another model analysed, the latest first."""
-        return self._db.column("SELECT id FROM images WHERE status = 'analysed' AND model != ? ORDER BY id DESC", model)
+        others = "SELECT id FROM images INDEXED BY images_model WHERE status = 'analysed' AND model"
+        return sorted(self._db.column(f"{others} < ?1 UNION ALL {others} > ?1", model), reverse=True)
 
     def without_decoy(self) -> list[int]:
         return self._db.column("SELECT image FROM scores WHERE decoy IS NULL ORDER BY image DESC")

@@ -29,6 +29,7 @@ CREATE TABLE images (
 CREATE INDEX images_uid ON images (uid);
 CREATE INDEX images_study ON images (study);
 CREATE INDEX images_patient ON images (patient);
+CREATE INDEX images_model ON images (model) WHERE status = 'analysed';
 CREATE INDEX images_rank ON images (rank);
 CREATE INDEX images_status ON images (status, received_at);
 CREATE INDEX images_spooled ON images (spooled) WHERE spooled IS NOT NULL;
@@ -68,6 +69,7 @@ CREATE TABLE scores (
     decoy REAL,
     similarity REAL NOT NULL
 );
+CREATE INDEX scores_renewed ON scores (image) WHERE decoy IS NULL;
 CREATE TABLE awaited (uid TEXT PRIMARY KEY, until REAL NOT NULL);
 CREATE TABLE rejected (uid TEXT PRIMARY KEY);
 CREATE TABLE studies (

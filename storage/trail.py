@@ -13,10 +13,11 @@ class Trail:
         self._db.insert("trail", at=now, user=user, action=action, subject=subject, patient=patient)
 
     def latest(self, limit: int, patient: str | None = None) -> list[dict[str, Any]]:
+        whose = "?1 IS NULL" if patient is None else "patient = ?1"
         return self._db.rows(
-            """SELECT at, user, action, subject, patient FROM trail
-            WHERE ?1 IS NULL OR patient = ?1 ORDER BY id DESC LIMIT ?2""",
-            *(patient, limit),
+            f"SELECT at, user, action, subject, patient FROM trail WHERE {whose} ORDER BY id DESC LIMIT ?2",
+            patient,
+            limit,
         )
 
     def patients(self) -> list[str]:

@@ -4,11 +4,12 @@ from pydicom import Dataset
 
 from node.records.listing import alert_lines
 from node.records.shelf import Shelf
+from node.web.accounts import Accounts, is_password_of
 from storage.backup import restore
 from storage.migrations import FORMATS, applied
 from storage.store import Store
 from storage.vectors import VectorIndex
-from tests.storage.make_format import KEY, PIXELS, SAMPLES, VECTOR
+from tests.storage.make_format import KEY, PASSWORD, PIXELS, SAMPLES, VECTOR
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -29,3 +30,7 @@ def test_a_store_of_each_format_opens_whole(tmp_path, name):
             b"the report",
         )
         assert (store.studies.named("A1")[0].state, store.trail.latest(1)[0]["user"]) == ("receiving", "kim")
+        assert (film.analysis.marks[0].x, alert["films"][0]["cardiothoracic"]["ratio"]) == (3, 0.5)
+        assert "No effusion." in store.reports.of_patient("P1")[0].content
+        assert (store.questions.all()[0].labels, store.stations.carried_by(image.id).reason) == (1, "A line.")
+        assert is_password_of(Accounts(store).get("kim"), PASSWORD)
