@@ -1,35 +1,36 @@
 """Read everything, then check it in date order. Both steps keep their place in the store."""
 
 import itertools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from models.analyser import Analyser
 from models.analysis import Analysis
 from node.audit.sources import Item
 from node.checks.record import Entry, in_order
-from node.dicom.decoder import Decoder
+from node.dicom.decoder import Decoders
 from node.dicom.reader import Contents, Refusal
 from node.errors import PeerError, PeerUnavailable
 from node.film import Header
 from node.records.admission import admit, reject
-from node.records.analysing import analyse
+from node.records.analysing import Analysing, analyse
 from node.records.casebook import Casebook
 from node.records.reporting import keep_reports
 from node.settings import PACS
 from storage.images import Origin, Status
 
+S = TypeVar("S")
 T = TypeVar("T")
 # So many refusals in a row are the PACS's policy, not one image's fault.
 MOST_REFUSALS = 5
 
 
 def read_items(
-    casebook: Casebook, analyser: Analyser, decoder: Decoder, items: Sequence[Item]
+    casebook: Casebook, analyser: Analysing, decoder: Decoders, items: Sequence[Item]
 ) -> Iterator[tuple[Item, int]]:
-    """Each item with the ID of its image. The next files are decoded while the networks run."""
+    """Each item with the ID of its image. Decoding, the networks and the store each work on a batch at once."""
     images, unread, refusals = casebook.store.images, [], 0
     for item in items:
         image = (known := images.of_file(item.key, item.stamp)) and images.get(known)
@@ -38,10 +39,13 @@ def read_items(
         else:
             unread.append(item)
 
+    loading = threading.Lock()
+
     def decode(item: Item) -> Contents:
         nonlocal refusals
         try:
-            source, refusals = item.load(), 0
+            with loading:  # a PACS is asked on one association
+                source, refusals = item.load(), 0
         except PeerError as error:
             refusals += 1
             if isinstance(error, PeerUnavailable) or refusals >= MOST_REFUSALS:
@@ -49,9 +53,9 @@ def read_items(
             return Contents(Header(sop_instance_uid=item.key.removeprefix("pacs:")), Refusal("unreadable", str(error)))
         return decoder.read(source)
 
-    decoded = _ahead(decode, unread, 2 * analyser.networks.batch)
-    while batch := list(itertools.islice(decoded, analyser.networks.batch)):
-        outcomes = analyse(analyser, [contents for _, contents in batch])
+    decoded = _ahead(decode, unread, decoder.count, lambda: 2 * analyser.batch)
+    batches = iter(lambda: list(itertools.islice(decoded, analyser.batch)), [])
+    for batch, outcomes in _ahead(lambda batch: analyse(analyser, [each for _, each in batch]), batches, 1, lambda: 1):
         for (item, contents), outcome in zip(batch, outcomes, strict=True):
             with casebook.store.records_lock, casebook.store.transaction():
                 kept = enter(casebook, contents.header, outcome)
@@ -75,7 +79,7 @@ def in_date_order(casebook: Casebook, ids: Iterable[int]) -> list[int]:
     """The films among `ids` that are still to be checked. Where dates cannot tell, the order of `ids` does."""
     images = (casebook.store.images.get(each) for each in dict.fromkeys(ids))
     entries = [
-        Entry(image.id, casebook.shelf.header(image).model_copy(update={"filing": {}}), rank)
+        Entry(image.id, casebook.shelf.header(image).model_copy(update={"filing": {}, "display": {}}), rank)
         for rank, image in enumerate(images)
         if image and casebook.shelf.holds(image) and image.result is None and image.origin != Origin.FORWARDED
     ]
@@ -98,12 +102,12 @@ def drop_others(casebook: Casebook, ids: Iterable[int]) -> None:
     casebook.surroundings.index.clear()
 
 
-def _ahead(work: Callable[[Item], T], items: Iterable[Item], count: int) -> Iterator[tuple[Item, T]]:
-    pool, pending = ThreadPoolExecutor(1), deque[tuple[Item, Future[T]]]()
+def _ahead(work: Callable[[S], T], items: Iterable[S], threads: int, count: Callable[[], int]) -> Iterator[tuple[S, T]]:
+    pool, pending = ThreadPoolExecutor(threads), deque[tuple[S, Future[T]]]()
     try:
         for item in items:
             pending.append((item, pool.submit(work, item)))
-            if len(pending) > count:
+            if len(pending) > count():
                 first, future = pending.popleft()
                 yield first, future.result()
         yield from ((item, future.result()) for item, future in pending)

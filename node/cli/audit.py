@@ -3,11 +3,13 @@
 import contextlib
 from collections import Counter
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from node.cli.cluster import Key
 from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named, note
 from node.cli.output import counted, emit, progress, say, table
 
@@ -43,6 +45,10 @@ def audit(
     ae_title: Annotated[str | None, typer.Option(help="Call the PACS, and take its C-MOVEs, under this title.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Take its C-MOVEs on this port.")] = None,
     model: ModelOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the networks on this Dask scheduler's workers.")
+    ] = None,
+    cluster_key: Key = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -59,19 +65,21 @@ def audit(
         raise typer.BadParameter("the node's store takes the node's model, so leave --model out.")
     config = config_of(context) if first or store or send or context.obj else None
 
-    from node.dicom.decoder import Decoder
+    from node.dicom.decoder import Decoders
 
     with contextlib.ExitStack() as stack:
-        decoder = stack.enter_context(Decoder())
+        decoder = stack.enter_context(Decoders())
 
         from models.analyser import Analyser
         from models.networks import Networks
         from node.audit import ranking, run, sources
+        from node.audit.courtesy import courtesy
         from node.audit.workspace import open_workspace
+        from node.records.analysing import analysing
         from node.records.reporting import keep_reports, with_patients
         from node.records.weighing import Weighing
         from node.reports.files import reports_to_match
-        from node.settings import Listen, Reports
+        from node.settings import Cluster, Listen, Reports
         from storage.images import Origin
 
         written = reports_to_match(reports or ())
@@ -81,9 +89,12 @@ def audit(
         weighing = Weighing(casebook.shelf, config.reports if config else Reports())
         if store:
             note(casebook.store, "audited", str(folder or "the PACS"))
-        analyser = Analyser(
+        local = Analyser(
             Networks(manifest, config.device if config and device == "auto" else device), casebook.calibration.gate
         )
+        cluster = Cluster(scheduler=scheduler, key=cluster_key) if scheduler else config.cluster if config else None
+        analyser = stack.enter_context(analysing(local, cluster, live=False, tell=partial(say, error=True)))
+        give_way = stack.enter_context(courtesy(config))
         if folder:
             named = [path.resolve() for path in reports or ()]
             items = sources.folder_items(
@@ -100,10 +111,10 @@ def audit(
             pacs = stack.enter_context(sources.PacsSource(config, casebook.store.spool, rate))
             days = pacs.days(first.date(), last.date() if last else date.today())
             items = [item for day in progress(days, "Asking the PACS") for item in pacs.items_of(day)]
-        read = dict(progress(run.read_items(casebook, analyser, decoder, items), "Reading", len(items)))
+        read = dict(give_way(progress(run.read_items(casebook, analyser, decoder, items), "Reading", len(items))))
         if not store:
             run.drop_others(casebook, read.values())
-        for image_id in progress(run.in_date_order(casebook, (read[item] for item in items)), "Checking"):
+        for image_id in give_way(progress(run.in_date_order(casebook, (read[item] for item in items)), "Checking")):
             run.check(casebook, image_id)
         written = with_patients(casebook.store, written)
         keep_reports(casebook.store, written, Origin.AUDITED, casebook.clock())

@@ -5,7 +5,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from distributed import Client
 
@@ -15,31 +14,24 @@ from models.picture import Picture
 from node.cluster import tasks
 from node.cluster.trust import security
 from node.errors import NodeError, PeerUnavailable
+from node.settings import Cluster
 
 SHARE = 16
 """The most pictures in one task."""
 CONNECT_SECONDS, RETRY_SECONDS = 5, 30
-LIVE, AUDIT = 10, 0
-"""Priorities."""
 
 # Its own log would break the node's format, and what matters comes back as an error.
 logging.getLogger("distributed").setLevel(logging.CRITICAL)
 
 
-class Cluster:
+class RemoteAnalyser:
     """Dask runs a dead worker's task again on another. What the cluster does not answer, `local` does."""
 
-    def __init__(
-        self,
-        local: Analyser,
-        address: str,
-        key: Path | None,
-        priority: int,
-        patience: float,
-        tell: Callable[[str], None],
-    ) -> None:
-        self._local, self._address, self._security = local, address, security(address, key)
-        self._priority, self._patience, self._tell = priority, patience, tell
+    def __init__(self, local: Analyser, settings: Cluster, live: bool, tell: Callable[[str], None]) -> None:
+        self._local, self._address, self._tell = local, settings.scheduler, tell
+        self._security = security(settings.scheduler, settings.key)
+        # A live study's task goes ahead of an audit's.
+        self._priority, self._patience = int(live), settings.timeout
         self._client: Client | None = None
         self._model, self._workers, self._retry_at = "", 1, 0.0
         self._lock = threading.RLock()

@@ -23,7 +23,7 @@ class Decoder:
     """For one thread. The process starts at once, so that its imports overlap with loading the networks."""
 
     def __init__(self, seconds: float = 60) -> None:
-        self.seconds = seconds
+        self.seconds, self._closed = seconds, False
         self._process = self._start()
 
     def read(self, source: bytes | Path, keywords: Sequence[str] = ()) -> "Contents":
@@ -42,7 +42,9 @@ class Decoder:
                 return contents
             except (OSError, EOFError, pickle.UnpicklingError):
                 hung = time.monotonic() - started >= self.seconds
-                self.close()
+                if self._closed:
+                    raise
+                self._end()
                 self._process = self._start()
                 if hung:
                     return Contents(None, Refusal("unreadable", f"decoding it took more than {self.seconds:g} s"))
@@ -51,6 +53,11 @@ class Decoder:
         return Contents(None, Refusal("unreadable", "it crashes the decoder"))
 
     def close(self) -> None:
+        """A read that is under way in another thread then raises."""
+        self._closed = True
+        self._end()
+
+    def _end(self) -> None:
         self._process.kill()
         with contextlib.suppress(OSError):
             self._process.__exit__(None, None, None)
@@ -72,6 +79,34 @@ class Decoder:
             stderr=subprocess.DEVNULL,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"},
         )
+
+
+class Decoders:
+    """For any number of threads. Further processes start only when the first is not enough."""
+
+    count = min(max((os.cpu_count() or 1) // 2, 1), 8)
+
+    def __init__(self, seconds: float = 60) -> None:
+        self._seconds, self._all = seconds, [Decoder(seconds)]
+        self._idle, self._turns = list(self._all), threading.Semaphore(self.count)
+
+    def read(self, source: bytes | Path, keywords: Sequence[str] = ()) -> "Contents":
+        with self._turns:
+            try:
+                decoder = self._idle.pop()
+            except IndexError:
+                self._all.append(decoder := Decoder(self._seconds))
+            try:
+                return decoder.read(source, keywords)
+            finally:
+                self._idle.append(decoder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for decoder in self._all:
+            decoder.close()
 
 
 def _serve() -> None:

@@ -6,14 +6,18 @@ import time
 from functools import partial
 
 from pydicom import Dataset
+from pydicom.uid import UID
 
 from node.dicom.archive import Inbox
 from node.dicom.arrival import MEGABYTE, Arrival, NoRoom
-from node.dicom.selection import is_ours
+from node.dicom.header import read_issuer
+from node.dicom.selection import FILM_CLASSES, is_ours, why_not_a_film
 from node.dicom.values import text
+from node.film import Header
 from node.logs import Throttle, log
 from node.pipeline import commitment
 from node.pipeline.worker import Bell
+from node.records.admission import skip_unread
 from node.settings import Config
 from node.status import REFUSED
 from storage.errors import StoreError
@@ -41,13 +45,16 @@ class Intake:
         if is_ours(glance):
             arrival.discard()
             return
+        scan = _other_modality(arrival, glance)
         try:
             name = arrival.seal()
-            self._record(arrival, name, glance, source, moved_for_us, origin)
+            self._record(arrival, name, glance, source, moved_for_us, origin, scan)
         except (NoRoom, StoreError) as error:
             self.turned_away(f"an object from {source} was refused: {error}", record=isinstance(error, NoRoom))
             raise
-        self._bell.ring()
+        # Nothing waits on a scan's slices, and waking every stage for each would slow the next one down.
+        if not scan:
+            self._bell.ring()
 
     def inbox(self, source: str) -> Inbox:
         """For priors from `source`."""
@@ -72,26 +79,49 @@ class Intake:
         self._bell.ring()
 
     def _record(
-        self, arrival: Arrival, name: str, glance: Dataset, source: str, moved: bool, origin: Origin | None
+        self,
+        arrival: Arrival,
+        name: str,
+        glance: Dataset,
+        source: str,
+        moved: bool,
+        origin: Origin | None,
+        scan: str | None,
     ) -> None:
         images, now = self._store.images, time.time()
         # Until the decoder finds a study, the instance stands for one, so that it shows in `studies` whatever happens.
         study = text(glance, "StudyInstanceUID") or arrival.uid
+        header = Header(
+            sop_instance_uid=arrival.uid,
+            sop_class_uid=arrival.kind,
+            study_instance_uid=study,
+            accession_number=text(glance, "AccessionNumber"),
+            patient_id=text(glance, "PatientID"),
+            issuer=read_issuer(glance),
+        )
         try:
             with self._store.transaction():
                 if origin is None:
                     asked_for = images.claim(arrival.uid, now) or (moved and not images.with_uid(arrival.uid))
                     origin = Origin.FETCHED if asked_for else Origin.FORWARDED
-                images.add(
+                image = images.add(
                     uid=arrival.uid, kind=arrival.kind, study=study, origin=origin, source=source, now=now, spooled=name
                 )
+                if scan:
+                    skip_unread(self._store, image, origin, header, scan)
                 if origin == Origin.FORWARDED:
-                    self._store.studies.arrive(
-                        study, text(glance, "AccessionNumber"), text(glance, "PatientID"), now, source
-                    )
+                    self._store.studies.arrive(study, header.accession_number, header.patient_id, now, source)
         except StoreError:
             self._store.spool.delete(name)
             raise
 
     def _expect(self, uid: str, expected: bool) -> None:
         self._store.images.expect(uid, time.time() + MOVE_PATIENCE if expected else 0)
+
+
+def _other_modality(arrival: Arrival, glance: Dataset) -> str | None:
+    """Why a CT slice or the like is no film. Its first bytes settle that, so it never needs decoding."""
+    if arrival.kind in FILM_CLASSES or "Image Storage" not in UID(arrival.kind).name:
+        return None
+    whole = text(glance, "SOPClassUID") == arrival.kind and text(glance, "StudyInstanceUID")
+    return why_not_a_film(glance) if whole else None

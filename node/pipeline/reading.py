@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
-from models.analyser import Analyser
 from models.analysis import Analysis
-from node.dicom.decoder import LARGEST_FILM, Decoder
+from node.dicom.decoder import LARGEST_FILM, Decoders
 from node.dicom.reader import Contents, Refusal
 from node.dicom.selection import FILM_CLASSES
 from node.logs import fault, log
 from node.records.admission import admit, reject
-from node.records.analysing import analyse
+from node.records.analysing import Analysing, analyse
 from node.records.casebook import Casebook
 from node.records.reporting import keep_reports
 from node.settings import Config
@@ -20,14 +20,20 @@ from storage.studies import State, Study
 
 
 class Reading:
-    def __init__(self, config: Config, casebook: Casebook, analyser: Analyser, decoder: Decoder) -> None:
+    def __init__(self, config: Config, casebook: Casebook, analyser: Analysing, decoder: Decoders) -> None:
         self._config, self._casebook, self._store = config, casebook, casebook.store
         self._analyser, self._decoder = analyser, decoder
         self._keywords = sorted({keyword for rule in config.rules for keyword in rule.tags})
+        self._pool = ThreadPoolExecutor(decoder.count, "decoding")
+        self._ahead: dict[int, Future[Contents]] = {}
 
     def step(self) -> bool:
-        images = self._store.images.unread(first=FILM_CLASSES, limit=self._analyser.networks.batch)
-        routed = [self._route(image, self._decode(image)) for image in images]
+        size = self._analyser.batch
+        # The next batch is decoded while the networks run on this one.
+        waiting = self._store.images.unread(first=FILM_CLASSES, limit=2 * size)
+        self._ahead = {each.id: self._ahead.get(each.id) or self._pool.submit(self._decode, each) for each in waiting}
+        images = waiting[:size]
+        routed = [self._route(image, self._ahead.pop(image.id).result()) for image in images]
         outcomes = self._analyse([contents for contents, _ in routed])
         for image, (contents, route), outcome in zip(images, routed, outcomes, strict=True):
             try:

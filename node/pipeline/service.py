@@ -14,7 +14,7 @@ from models.errors import ModelError
 from models.manifest import Manifest
 from models.networks import Networks
 from node import __version__
-from node.dicom.decoder import Decoder
+from node.dicom.decoder import Decoders
 from node.dicom.listener import Listener
 from node.logs import log
 from node.pipeline.announcing import resume_quiet_stations
@@ -27,6 +27,7 @@ from node.pipeline.priors import Priors
 from node.pipeline.reading import Reading
 from node.pipeline.rebuilding import Rebuilding
 from node.pipeline.worker import Bell, Worker
+from node.records.analysing import analysing
 from node.records.choice import chosen_model
 from node.records.opening import open_casebook
 from node.records.weighing import Weighing
@@ -69,7 +70,8 @@ class Node:
         config, stack = self.config, self._stack
         self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
         stack.callback(claim(config.data_dir).release)
-        self._decoder = stack.enter_context(Decoder(config.limits.decode_seconds))
+        self._decoder = stack.enter_context(Decoders(config.limits.decode_seconds))
+        self._analysing = stack.enter_context(contextlib.ExitStack())
         upkeep.sweep_spool(store)
         self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.bell)
         self._since = time.time()
@@ -116,8 +118,10 @@ class Node:
         casebook, manifest = open_casebook(config, self.store, networks.manifest.folder, networks)
         warm_up(manifest)
         homes = dict.fromkeys(map(config.home_of, config.all_peers))
+        local, earlier = Analyser(networks, casebook.calibration.gate), self._analysing.pop_all()
+        analyser = self._analysing.enter_context(analysing(local, config.cluster, live=True, tell=_cluster_away))
         self._stages: dict[str, Callable[[], bool]] = {
-            "reading": Reading(config, casebook, Analyser(networks, casebook.calibration.gate), self._decoder).step,
+            "reading": Reading(config, casebook, analyser, self._decoder).step,
             **{f"priors from {home}": Priors(config, casebook, self._intake, bell, home).step for home in homes},
             "checking": Checking(config, casebook).step,
             "weighing reports": Weighing(casebook.shelf, config.reports).step,
@@ -125,6 +129,7 @@ class Node:
             "rebuilding": Rebuilding(casebook).step,
         }
         self.casebook, self.manifest = casebook, manifest
+        earlier.close()
         self.store.facts.set(
             NODE,
             {"pid": os.getpid(), "since": self._since, "version": __version__}
@@ -181,3 +186,7 @@ class Node:
         away = {name.rsplit(" (", 1)[0] for name in self.store.facts.under(OUTAGE)}
         sending = any(not (row["error"] or row["destination"] in away) for row in self.store.outbox.backlog())
         return not (self.store.studies.any_moving() or (sending and not self.config.silent))
+
+
+def _cluster_away(why: str) -> None:
+    log("cluster away", logging.WARNING, error=why)

@@ -10,6 +10,7 @@ from node.film import Film, Header
 from node.records.casebook import Casebook
 from storage.alerts import AlertState
 from storage.images import Image, Origin, Status
+from storage.store import Store
 from storage.studies import State
 
 REJECTED = Refusal("skipped", "a rejection note has withdrawn it")
@@ -25,14 +26,7 @@ def admit(
     facts = {} if header is None else _columns(header)
     with store.records_lock, store.transaction():
         uid = header.sop_instance_uid if header else image.uid
-        earlier = [
-            each
-            for each in store.images.with_uid(uid)
-            if uid and each.id != image.id and each.status != Status.RECEIVED
-        ]
-        for each in earlier:
-            if each.status != Status.ANALYSED and Origin.AUDITED not in (each.origin, image.origin):
-                store.images.delete(each.id)
+        earlier = _replace_earlier(store, uid, image.id, image.origin)
         if isinstance(outcome, Refusal) or header is None:
             assert isinstance(outcome, Refusal)
             store.images.update(image.id, status=outcome.status, reason=outcome.reason, **facts)
@@ -63,6 +57,22 @@ def admit(
             if same.header != facts["header"]:
                 _after_correction(casebook, same, header)
         return kept.id
+
+
+def skip_unread(store: Store, image: int, origin: Origin, header: Header, reason: str) -> None:
+    _replace_earlier(store, header.sop_instance_uid, image, origin)
+    store.images.update(image, status=Status.SKIPPED.value, reason=reason, **_columns(header))
+
+
+def _replace_earlier(store: Store, uid: str, image: int, origin: str) -> list[Image]:
+    """The same instance as it came before. A note that it was skipped or unreadable makes way for the new one."""
+    earlier = [
+        each for each in store.images.with_uid(uid) if uid and each.id != image and each.status != Status.RECEIVED
+    ]
+    for each in earlier:
+        if each.status != Status.ANALYSED and Origin.AUDITED not in (each.origin, origin):
+            store.images.delete(each.id)
+    return earlier
 
 
 def refile(casebook: Casebook, image: Image, header: Header) -> None:

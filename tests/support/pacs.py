@@ -3,7 +3,7 @@
 from pynetdicom import build_context, evt
 
 from node.demo.pacs import HOST, PENDING, MemoryPacs
-from node.dicom.dimse_archive import MOVE
+from node.dicom.dimse_archive import COMPANION_CLASSES, MOVE
 
 
 class ScriptedPacs(MemoryPacs):
@@ -15,7 +15,7 @@ class ScriptedPacs(MemoryPacs):
         self.node_port = None
         self.retrieved, self.offered = [], []
         self.store_answers = []
-        """Statuses, or "abort", for the next C-STOREs."""
+        """Statuses, or "abort", for the next reports. Like `offered`, they leave pictures out."""
         self.find_status = None
 
     def handlers(self):
@@ -28,6 +28,8 @@ class ScriptedPacs(MemoryPacs):
         self.__enter__()
 
     def on_store(self, event):
+        if event.request.AffectedSOPClassUID in COMPANION_CLASSES:
+            return super().on_store(event)
         self.offered.append(event.request.AffectedSOPInstanceUID)
         answer = self.store_answers.pop(0) if self.store_answers else 0
         if answer in (0, 0xB000, "abort"):

@@ -74,7 +74,8 @@ def test_a_broken_file_fails_once_and_is_kept_for_retry(site):
 def test_a_repeat_or_our_own_result_coming_back_changes_nothing(site):
     site.start().forward(image := film(chest()), image)
     revision = site.study(image).revision
-    site.send(*site.results(image))
+    site.send(*(ours := [each for each in site.pacs.instances.values() if each is not image]))
+    assert len(ours) == 3
     assert site.study(image).revision == revision
     assert (len(site.pacs.offered), len(site.json("show", image.StudyInstanceUID))) == (1, 1)
 

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from pynetdicom.dsutils import encode
 
 from models.analyser import Analyser
-from node.dicom.decoder import Decoder
+from node.dicom.decoder import Decoders
 from node.pipeline.checking import Checking
 from node.pipeline.composing import Composing
 from node.pipeline.delivery import Courier
@@ -108,7 +108,7 @@ class Hospital(RuleBasedStateMachine):
 
 
 def test_every_film_ends_with_exactly_one_current_result(networks):
-    with Decoder() as decoder:
+    with Decoders() as decoder:
         run_state_machine_as_test(
             lambda: Hospital(networks, decoder), settings=settings(max_examples=25, stateful_step_count=25)
         )
