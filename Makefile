@@ -30,8 +30,9 @@ lint: .venv/.training
 export ORT_DISABLE_TELEMETRY = 1
 
 bench: .venv/.training
-	$(BIN)/python -m tests.benchmarks.latency
-	$(BIN)/python -m tests.benchmarks.intake
+	for each in intake networks studies decoding search commands pages latency cluster; do \
+		$(BIN)/python -m tests.benchmarks.$$each || exit; \
+	done
 
 soak: install
 	$(BIN)/python -m tests.benchmarks.faults

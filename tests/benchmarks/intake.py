@@ -7,13 +7,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 from pydicom import uid
 
-from tests.benchmarks.latency import full_size
+from tests.benchmarks.latency import full_size, scan
 from tests.benchmarks.timing import compare
 from tests.support import needs
-from tests.support.films import chest, film, save
+from tests.support.films import chest, save
 from tests.support.pacs import ScriptedPacs
 from tests.support.peers import Orthanc
 from tests.support.site import Site
@@ -35,9 +34,6 @@ def send(port, called, calling, associations, at_once, options=()):
 def workloads(folder):
     def saved(count, make):
         return [save(make(), folder / f"{uid.generate_uid()}.dcm") for _ in range(count)]
-
-    def scan():
-        return film(chest().astype(np.uint16), SOPClassUID=uid.CTImageStorage, Modality="CT", StudyInstanceUID="1.2.3")
 
     yield "40 radiographs of 15 MB, one sender", [saved(40, lambda: full_size(chest()))], 1, 2
     yield "40 radiographs of 15 MB, eight senders", [saved(5, lambda: full_size(chest())) for _ in range(8)], 8, 2

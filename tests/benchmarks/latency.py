@@ -1,17 +1,21 @@
-"""How long after the quiet time a 15 MB film's result is at the PACS, and how long the commands take."""
+"""How long after the quiet time a 15 MB film's result is at the PACS."""
 
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
+from pydicom import uid
 
-from tests.support.films import film, labelled, save
+from tests.support import needs
+from tests.support.films import chest, film, labelled, save
 from tests.support.pacs import ScriptedPacs
 from tests.support.reports import verdicts
-from tests.support.site import Site, run
+from tests.support.site import COMMAND, Site, until
 
 SIDE, FILMS = 2740, 10
 
@@ -35,12 +39,21 @@ def show(what, seconds):
     print(f"{what}: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s, of {len(seconds)}")
 
 
-def results(folder, quiet, fetched):
+def results(folder, quiet, fetched, meanwhile=None):
     folder.mkdir()
     with ScriptedPacs() as pacs, Site(folder, pacs) as site:
         site.serve(quiet_seconds=quiet)
+        if meanwhile:
+            site.callback(
+                site.enter_context(
+                    subprocess.Popen(meanwhile(site), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                ).kill
+            )
         for prior, subject in pairs():
-            (pacs.add if fetched else site.forward)(prior)
+            pacs.add(prior)
+            if not fetched:
+                site.send(prior)
+                until(lambda prior=prior: site.study(prior).state == "done")
             pacs.add(subject)
             site.send(subject)
             stored = time.perf_counter()
@@ -50,19 +63,27 @@ def results(folder, quiet, fetched):
             assert verdicts(*site.results(subject)) != ["no_prior"]
 
 
-def timed(*arguments):
-    for _ in range(5):
-        started = time.perf_counter()
-        assert run(*arguments).returncode == 0
-        yield time.perf_counter() - started
+def scan():
+    return film(chest().astype(np.uint16), SOPClassUID=uid.CTImageStorage, Modality="CT", StudyInstanceUID="1.2.3")
+
+
+def pouring(site):
+    sender = [needs.program("storescu"), "-R", "-aet", "PACS", "-aec", "PRIORCHECK", "--repeat", "100000", "+II"]
+    return [*sender, "127.0.0.1", str(site.port), save(scan(), site.folder / "scan.dcm")]
+
+
+def auditing(site):
+    for number, row in enumerate(labelled().split("dev")[-400:]):
+        save(film(labelled().pixels(row), row.patient), site.folder / "archive" / f"{number}.dcm")
+    return [*COMMAND, "--config", site.file, "audit", site.folder / "archive", "--out", site.folder / "audit"]
 
 
 if __name__ == "__main__":
+    os.environ["TCP_NODELAY"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         show("Known prior, after the quiet time", known := list(results(Path(scratch, "a"), 2, False)))
         show("Prior fetched from the PACS, after the quiet time", list(results(Path(scratch, "b"), 2, True)))
         show("Known prior, with no quiet time", list(results(Path(scratch, "c"), 0, False)))
-        show("priorcheck --help", list(timed("--help")))
-        show("priorcheck status", list(timed("--config", Path(scratch, "a/priorcheck.toml"), "status")))
-        show("priorcheck check, one film", list(timed("check", save(next(pairs())[0], Path(scratch, "film.dcm")))))
+        show("The same, while CT images pour in", list(results(Path(scratch, "d"), 0, False, pouring)))
+        show("The same, while an audit runs", list(results(Path(scratch, "e"), 0, False, auditing)))
     raise SystemExit(max(known) > 1)
