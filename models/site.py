@@ -79,6 +79,11 @@ def raised_threshold(scores: Floats, decoys: Floats, threshold: float, budget: f
     return deep
 
 
+def lead(best: float, background: float | None, usual: float) -> float:
+    """How much more alike the nearest other patient is than the next few, whatever the size of the store."""
+    return best - max(background or usual, usual)
+
+
 def nearest_owners(owners: Sequence[str], similarities: Floats) -> tuple[list[int], float | None]:
     """The index of each owner's most similar film, best first, and the similarity of the runners-up."""
     best: dict[str, int] = {}

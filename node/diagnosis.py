@@ -24,6 +24,7 @@ from node.pipeline.announcing import new_message
 from node.records.choice import chosen_model, load_model
 from node.results.messages import send_message
 from node.settings import Config
+from node.sockets import listen_on
 from node.status import read_status
 from storage.errors import StoreError
 from storage.locks import is_served
@@ -87,7 +88,7 @@ def _networks(config: Config) -> str:
     networks.identify([np.zeros((8, 8), np.uint8)])
     if networks.fallback:
         raise Caution(f"there is a GPU, but the CPU is used: {networks.fallback}.\n{CUDA_ADVICE}")
-    return f"running on {networks.provider}"
+    return f"running on {networks.provider}" + "".join(f"; {name} {form}" for name, form in networks.forms.items())
 
 
 def _listener(config: Config) -> str:
@@ -102,14 +103,7 @@ def _listener(config: Config) -> str:
         )
     if is_served(config.data_dir):
         return f"the node is running, as {listen.ae_title}"
-    try:
-        socket.create_server(
-            (listen.host, listen.port), family=socket.AF_INET6 if ":" in listen.host else socket.AF_INET
-        ).close()
-    except OSError as error:
-        raise NodeError(
-            f"{listen.host}:{listen.port} cannot be used: {error.strerror}.\nChange it under [listen]."
-        ) from None
+    listen_on(listen.host, listen.port, "listen").close()
     return f"{listen.host}:{listen.port} is free; the node is not running"
 
 

@@ -1,7 +1,7 @@
 """One SQLCipher connection that a process's threads share."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     import sqlite_utils
 
 BUSY_SECONDS = 10
+
+
+def marks(values: Sized) -> str:
+    """A placeholder for each."""
+    return ", ".join("?" * len(values))
 
 
 def connect(path: Path, key: Key) -> Any:
@@ -81,9 +86,10 @@ class Database:
             return int(self._connection.execute(sql, values).rowcount)
 
     def insert(self, table: str, **values: Any) -> int:
-        marks = ", ".join("?" * len(values))
         return int(
-            self.value(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks}) RETURNING rowid", *values.values())
+            self.value(
+                f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)}) RETURNING rowid", *values.values()
+            )
         )
 
     def update(self, table: str, key: str, equals: Any, **values: Any) -> None:

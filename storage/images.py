@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from storage.database import Database
+from storage.database import Database, marks
 
 
 class Origin(StrEnum):
@@ -79,7 +79,7 @@ class Images:
         """The longest waiting. Priors go ahead, since a study waits on them, and then the kinds in `first`."""
         for which, values in (
             ("origin = 'fetched'", ()),
-            (f"kind IN ({', '.join('?' * len(first))})", first),
+            (f"kind IN ({marks(first)})", first),
             ("1", ()),
         ):
             if found := self._where(f"status = 'received' AND {which} ORDER BY received_at LIMIT ?", *values, limit):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from storage.database import Database
+from storage.database import Database, marks
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ class Stations:
 
     def add_imprint(self, station: str, image: int, acquired: int | None, content: bytes, beside: list[int]) -> None:
         """Of the station's other imprints, only those of the images in `beside` stay."""
-        marks = ", ".join("?" * len(beside))
-        self._db.execute(f"DELETE FROM imprints WHERE station = ? AND image NOT IN ({marks})", station, *beside)
+        self._db.execute(f"DELETE FROM imprints WHERE station = ? AND image NOT IN ({marks(beside)})", station, *beside)
         self._db.execute("REPLACE INTO imprints VALUES (NULL, ?, ?, ?, ?)", image, station, acquired, content)
 
     def model(self, station: str) -> bytes | None:

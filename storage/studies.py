@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from storage.database import Database
+from storage.database import Database, marks
 
 
 class State(StrEnum):
@@ -74,7 +74,7 @@ class Studies:
         earlier = [step.value for step in BUSY[: BUSY.index(state)]]
         self._db.execute(
             f"""UPDATE studies SET state = ?, reason = NULL, revision = revision + 1, due_at = 0, attempts = 0
-            WHERE uid = ? AND state NOT IN ({", ".join("?" * len(earlier))})""",
+            WHERE uid = ? AND state NOT IN ({marks(earlier)})""",
             *(state.value, uid, *earlier),
         )
 
@@ -99,7 +99,7 @@ class Studies:
 
     def next_due(self, state: State, now: float, not_from: Collection[str] = ()) -> Study | None:
         """The next to work on. One whose first try this is goes ahead of those that are being tried again."""
-        wanted = f"state = ? AND due_at <= ? AND source NOT IN ({', '.join('?' * len(not_from))})"
+        wanted = f"state = ? AND due_at <= ? AND source NOT IN ({marks(not_from)})"
         found = self._where(f"{wanted} ORDER BY due_at, last_at LIMIT 1", state.value, now, *not_from)
         return next(iter(found), None)
 

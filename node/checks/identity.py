@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from models.boxes import probability
+from models.site import lead
 from node.checks.evidence import Evidence, age_offset, sex_conflict, similarity, weigh
 from node.checks.header import is_child
 from node.checks.values import Context, Identity, Reference, Verdict
@@ -68,11 +69,10 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
 
 
 def rival_lead(film: Film, context: Context) -> float:
-    """How much more alike the nearest other patient is than the next few, whatever the size of the store."""
     if context.rival is None:
         return 0
     usual = context.calibration.thresholds.stranger.background
-    return similarity(film, context.rival, context.cohort) - max(context.background or usual, usual)
+    return lead(similarity(film, context.rival, context.cohort), context.background, usual)
 
 
 def reference_to(other: Film, film: Film, context: Context) -> Reference:

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.calibration import StrangerCalibration
 from models.fitting.identity import Trials
-from models.site import Cohort, nearest_owners
+from models.site import Cohort, lead, nearest_owners
 from node.checks.evidence import Evidence, weigh
 from node.checks.record import MOST_PRIORS
 from node.film import Film
@@ -37,14 +37,13 @@ class Gallery:
         self._pictures = np.array([id(film.analysis) for film in films])
         nearest = [self._search(film, None) for film in films[:: max(len(films) // 3000, 1)]]
         self._usual = float(np.median([background or 0 for _, background in nearest]))
-        named, sure = np.quantile([self._lead(*found) for found in nearest], [1 - STRANGERS_NAMED, 1 - STRANGERS_SURE])
+        named, sure = np.quantile(
+            [lead(*found, self._usual) for found in nearest], [1 - STRANGERS_NAMED, 1 - STRANGERS_SURE]
+        )
         self.calibration = StrangerCalibration(background=self._usual, named=named, sure=sure)
 
     def lead(self, film: Film, absent: str | None) -> float:
-        return self._lead(*self._search(film, absent))
-
-    def _lead(self, best: float, background: float | None) -> float:
-        return best - max(background or self._usual, self._usual)
+        return lead(*self._search(film, absent), self._usual)
 
     def _search(self, film: Film, absent: str | None) -> tuple[float, float | None]:
         others = ~np.isin(self._owners, [film.header.patient_id, absent or ""]) & (self._pictures != id(film.analysis))

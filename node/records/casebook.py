@@ -135,8 +135,7 @@ class Casebook:
         one, two = self.shelf.film(entry.id), self.shelf.film(other.id)
         if one is None or two is None:
             return False
-        context = replace(self.surroundings.context(one, entry.rank), rival=None)
-        matched = check_identity(one, [two], context).verdict == Verdict.MATCH
+        matched = check_identity(one, [two], self.surroundings.site()).verdict == Verdict.MATCH
         return matched and not same_exposure(one, two, self.calibration.thresholds.copies)
 
     def _confirmed(self, entry: Entry) -> bool:

@@ -42,6 +42,11 @@ class Surroundings:
         self.index.save(image_id, owner, analysis.person.vector)
         likenesses(self._shelf).save(image_id, owner, analysis.likeness)
 
+    def site(self) -> Context:
+        """With no other film in it."""
+        self._adapt()
+        return Context(self.calibration, self._cohort, self._threshold)
+
     def context(self, film: Film, rank: int, priors_missing: bool = False) -> Context:
         self._adapt()
         hits = [hit for hit in self.index.nearest(film.analysis.vectors, SEARCHED) if hit.image != film.id]

@@ -1,6 +1,5 @@
 """The web server: /healthz, /readyz and /metrics, with the review pages behind them."""
 
-import socket
 import ssl
 import threading
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from node.errors import ConfigError
 from node.logs import log
 from node.settings import Web
+from node.sockets import listen_on
 from node.web.pages import review_pages
 from node.web.visit import Desk
 from storage.errors import StoreError
@@ -69,12 +69,7 @@ def serve_web(node: "Node", web: Web) -> Iterator[None]:
 
 @contextmanager
 def _serving(app: FastAPI, host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[None]:
-    try:
-        listening = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise ConfigError(
-            f"the node cannot listen on {host}:{port}: {error.strerror}.\nChange it under [web]."
-        ) from None
+    listening = listen_on(host, port, "web")
     settings = uvicorn.Config(
         app,
         log_config=None,
