@@ -45,7 +45,8 @@ def calibration(manifest):
 
 @pytest.fixture(scope="session")
 def networks(manifest):
-    return RememberingNetworks(manifest, "cpu")
+    """As stored, since 8-bit kernels round a little differently on each kind of processor. Commands use those."""
+    return RememberingNetworks(manifest, "cpu", False)
 
 
 @pytest.fixture(scope="session")

@@ -36,4 +36,5 @@ def test_storescu_sends_real_chests_as_they_are(site, name, option):
     site.start()
     storescu(site.port, path, option, called="PRIORCHECK", calling="PACS")
     site.settle()
-    assert [(study["state"], len(study["results"])) for study in site.json("studies")] == [("done", 1)]
+    (study,) = site.json("studies")
+    assert (study["state"], [each["kind"] for each in study["results"]].count("report")) == ("done", 1)

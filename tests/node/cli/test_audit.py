@@ -61,7 +61,7 @@ def test_an_interrupted_audit_carries_on_and_notices_what_has_changed(folder, mo
     assert not [path for path in (folder / "out").rglob("*") if path.is_file() and b"BETH" in path.read_bytes()]
     save(film(BETH[2], HOSTILE), folder / "d")
     read, decode = [], Decoder.read
-    monkeypatch.setattr(Decoder, "read", lambda self, path: read.append(path.name) or decode(self, path))
+    monkeypatch.setattr(Decoder, "read", lambda self, path, _: read.append(path.name) or decode(self, path))
     assert audit(folder) == EXPECTED | {"a": "mismatch", "b/c": "match"}
     assert read == ["d", "g"]
 

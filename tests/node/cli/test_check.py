@@ -32,7 +32,7 @@ def test_check_prints_a_line_for_each_file_and_keeps_no_state(tmp_path):
     done = run(
         "check", "a.dcm", "small.dcm", "notes.txt", "--prior", "prior.dcm", "--out", "out", "--json", cwd=tmp_path
     )
-    assert (done.returncode, done.stderr) == (0, "Wrote out/a.sr.dcm\n")
+    assert (done.returncode, done.stderr) == (0, "".join(f"Wrote out/a.{kind}.dcm\n" for kind in ("sr", "sc", "pr")))
     analysed, *others = lines(done.stdout)
     assert all(set(line) >= CONTRACT for line in (analysed, *others))
     assert (analysed["file"], analysed["identity"]["verdict"], list(analysed["identity"]["priors"])) == (

@@ -5,6 +5,8 @@ import psutil
 import pytest
 from distributed import Client
 
+from models.analyser import Analyser
+from models.networks import Networks
 from models.picture import Picture
 from node.cluster.remote import RemoteAnalyser
 from node.cluster.trust import security
@@ -55,6 +57,7 @@ def test_another_key_is_not_let_in(cluster, analyser, tmp_path):
 
 
 def test_a_worker_that_dies_at_work_loses_nothing(cluster, watcher, analyser):
+    analyser = Analyser(Networks(analyser.networks.manifest), analyser.gate)
     pictures, told = [Picture.of(pixels(name)) for name in ANN[:4]], []
     processes = watcher.run(lambda: psutil.Process().pid)
     with (
