@@ -12,12 +12,17 @@ from models.kernels.runners import CPU, GPU_BATCHES, Bound, Outputs, Runner, one
 from models.manifest import Manifest
 from models.picture import Floats
 
+IN_EIGHT_BITS = {"findings"}
+"""Not the identity network: 8 bits move its vector by 0.03, which is enough to tip a few true films into an alert."""
 FURTHEST = 0.1
 """How far a vector of outputs may move, as a share of its length."""
 
 
 def for_cpu(manifest: Manifest, name: str) -> Runner:
     stored, network = manifest.weights(name), manifest.networks[name]
+
+    if name not in IN_EIGHT_BITS:
+        return one_by_one(stored)
 
     def derive() -> bytes:
         tuned, films = _rewritten(stored, "int8"), probes(network.size)[:1]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from models.kernels import blocks, runners
+from models.kernels import blocks, choice, runners
 from models.manifest import Manifest
 from models.networks import Networks, count_gpus
 from models.picture import Picture, squash
@@ -42,12 +42,11 @@ def profile(manifest, picture):
     spent = collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for name in NAMES:
-            options = onnxruntime.SessionOptions()
+            stored, options = manifest.weights(name), onnxruntime.SessionOptions()
+            content = blocks.rewrite(stored, "int8") if name in choice.IN_EIGHT_BITS else stored
             options.intra_op_num_threads, options.enable_profiling = 1, True
             options.profile_file_prefix = f"{scratch}/{name}"
-            session = onnxruntime.InferenceSession(
-                blocks.rewrite(manifest.weights(name), "int8"), options, [runners.CPU]
-            )
+            session = onnxruntime.InferenceSession(content, options, [runners.CPU])
             for _ in range(3):
                 session.run(None, {"film": batch_of(manifest, name, [picture])})
             for event in json.loads(Path(session.end_profiling()).read_text()):

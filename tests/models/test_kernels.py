@@ -22,13 +22,17 @@ def identity(manifest):
     return films, runners.plain(manifest.weights("identity"), runners.CPU)(films)
 
 
-def test_eight_bits_give_the_stored_networks_answers_whatever_shares_the_batch(manifest, identity):
-    (films, expected), tuned = identity, choice.for_cpu(manifest, "identity")
+def test_identity_vectors_are_the_stored_networks_own(manifest, identity):
+    films, expected = identity
+    assert choice.for_cpu(manifest, "identity")(films[:1])[0][0] == pytest.approx(expected[0][0], abs=1e-4)
+
+
+def test_eight_bits_give_the_stored_networks_answers_whatever_shares_the_batch(manifest):
+    films, tuned = batch_of(336, chest(), retaken(1)), choice.for_cpu(manifest, "findings")
+    expected = runners.plain(manifest.weights("findings"), runners.CPU)(films)
     together, (alone,) = tuned(films), tuned(films[:1])
     assert np.array_equal(together[0][0], alone[0])
-    assert all(
-        0 < np.linalg.norm(ours[0] - theirs[0]) < 0.06 for ours, theirs in zip(together[:2], expected, strict=False)
-    )
+    assert all(1e-4 < np.abs(ours[2] - theirs[2]).max() < 0.05 for ours, theirs in zip(together, expected, strict=True))
 
 
 @pytest.mark.parametrize("form", ["int8", "half"])
@@ -61,6 +65,7 @@ def test_half_precision_keeps_a_blank_film_finite_and_leaves_no_shape_arithmetic
 
 def test_a_form_that_answers_otherwise_is_not_used(manifest, identity, monkeypatch):
     monkeypatch.setattr(blocks, "HEAD_WIDTH", 32)
+    monkeypatch.setattr(choice, "IN_EIGHT_BITS", {"identity"})
     films, expected = identity
     assert choice.for_cpu(manifest, "identity")(films[:1])[0][0] == pytest.approx(expected[0][0], abs=1e-4)
     assert choice.for_gpu(manifest, "identity", runners.CPU, sizes=[1])[1] == "as stored"

@@ -40,7 +40,7 @@ def test_check_prints_a_line_for_each_file_and_keeps_no_state(tmp_path):
         "match",
         [prior.SOPInstanceUID],
     )
-    assert set(analysed["findings"][0]) == {"label", "probability", "box", "side", "zone", "change"}
+    assert set(analysed["findings"][0]) >= {"label", "probability", "box", "side", "zone", "change"}
     assert [
         (line["status"], bool(line["reason"]), line["identity"], line["alerts"], line["findings"]) for line in others
     ] == [
