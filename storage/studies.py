@@ -48,14 +48,14 @@ class Studies:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def arrive(self, uid: str, accession: str, patient: str, now: float, source: str) -> None:
+    def arrive(self, uid: str, accession: str, patient: str, now: float, source: str, due_at: float = 0) -> None:
         self._db.execute(
-            """INSERT INTO studies (uid, accession, patient, source, state, first_at, last_at)
-            VALUES (?1, ?2, ?3, ?4, 'receiving', ?5, ?5)
+            """INSERT INTO studies (uid, accession, patient, source, state, first_at, last_at, due_at)
+            VALUES (?1, ?2, ?3, ?4, 'receiving', ?5, ?5, ?6)
             ON CONFLICT (uid) DO UPDATE SET state = 'receiving', reason = NULL, revision = revision + 1,
-                due_at = 0, attempts = 0, last_at = max(last_at, ?5),
+                due_at = ?6, attempts = 0, last_at = max(last_at, ?5),
                 accession = iif(?2 = '', accession, ?2), patient = iif(?3 = '', patient, ?3)""",
-            *(uid, accession, patient, source, now),
+            *(uid, accession, patient, source, now, due_at),
         )
 
     def move(self, study: Study, state: State, **values: Any) -> bool:
@@ -103,11 +103,12 @@ class Studies:
         found = self._where(f"{wanted} ORDER BY due_at, last_at LIMIT 1", state.value, now, *not_from)
         return next(iter(found), None)
 
-    def all_read(self) -> list[Study]:
+    def all_read(self, now: float) -> list[Study]:
         """Those that are still `receiving` although none of their images is unread."""
         return self._where(
-            """state = 'receiving' AND NOT EXISTS
-            (SELECT 1 FROM images WHERE images.study = studies.uid AND +status = 'received')"""
+            """state = 'receiving' AND due_at <= ? AND NOT EXISTS
+            (SELECT 1 FROM images WHERE images.study = studies.uid AND +status = 'received')""",
+            now,
         )
 
     def uncomposed(self, now: float, quiet_since: float) -> Study | None:

@@ -1,6 +1,7 @@
 """Ways to run one network on a batch."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -45,7 +46,9 @@ def one_by_one(content: bytes) -> Runner:
     def run(film: Floats) -> tuple[Floats, ...]:
         return tuple(values[0] for values in loaded.run(None, {"film": film[None]}))
 
-    return lambda films: [run(films[0])] if len(films) == 1 else list(pool.map(run, films))
+    # The threads start now, so that they have the priority of whoever loads the network.
+    list(pool.map(threading.Barrier(CORES).wait, [None] * CORES))
+    return lambda films: list(pool.map(run, films))
 
 
 class Bound:

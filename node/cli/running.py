@@ -1,5 +1,6 @@
 """priorcheck serve and status"""
 
+import gc
 import os
 import signal
 import sys
@@ -30,6 +31,8 @@ def serve(context: typer.Context) -> None:
 
     start_logging(config.log_format)
     with Node(config):
+        # pynetdicom collects garbage every few seconds, which would stall every thread to walk the libraries.
+        gc.freeze()
         while not stop.wait(0.2):
             pass
     # A thread that still waits on a hung peer must not keep the process alive.

@@ -2,6 +2,7 @@
 
 import threading
 import zlib
+from functools import lru_cache
 from io import BytesIO
 
 from pydicom import Dataset
@@ -48,7 +49,7 @@ class Arrival:
                     raise NoRoom(f"the disk has less than {self._reserve / MEGABYTE:g} MB free")
                 if self._draft is None:
                     self._draft = self._spool.draft()
-                    self._draft.write(self._preamble())
+                    self._draft.write(_preamble(self._syntax))
                 self._draft.write(content)
             except (OSError, NoRoom) as error:
                 self.discard(_describe(error))
@@ -87,11 +88,12 @@ class Arrival:
         except Exception:  # noqa: BLE001 - it is stored all the same, and the decoder will say what is wrong
             return Dataset()
 
-    def _preamble(self) -> bytes:
-        meta = create_file_meta(
-            sop_class_uid=UID(self.kind or "0"), sop_instance_uid=UID(self.uid or "0"), transfer_syntax=self._syntax
-        )
-        return bytes(128) + b"DICM" + encode_file_meta(meta)
+
+@lru_cache
+def _preamble(syntax: UID) -> bytes:
+    """Only the syntax is needed to read the data set, which names its own class and instance."""
+    meta = create_file_meta(sop_class_uid=UID("0"), sop_instance_uid=UID("0"), transfer_syntax=syntax)
+    return bytes(128) + b"DICM" + encode_file_meta(meta)
 
 
 def _describe(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""Three short ways through pynetdicom for the common case of a C-STORE. Anything unusual takes its own long way.
+"""Short ways through pynetdicom for the common case of a C-STORE. Anything unusual takes its own long way.
 
 Only `wire` uses this, and it refuses a version of pynetdicom that has not been tried.
 """
@@ -7,6 +7,7 @@ import contextlib
 import select
 import socket
 import struct
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,7 @@ from node.dicom.arrival import Arrival
 
 PDU, PDV = struct.Struct(">BxL"), struct.Struct(">LBB")
 P_DATA, MORE_OF_A_DATA_SET, DATA_TRANSFER, CONNECTION_CLOSED = 4, 0, "Sta6", "Evt17"
-POLL_SECONDS = 0.001
+POLL_SECONDS, REST_SECONDS = 0.001, 0.05
 UNABLE_TO_PROCESS = 0xC211
 
 
@@ -89,6 +90,29 @@ def stream_fragments(association: Association, receive: Callable[[int], bytearra
 def _nothing_else_waits(association: Association) -> bool:
     provider = association.dul
     return provider.state_machine.current_state == DATA_TRANSFER and provider.event_queue.empty()
+
+
+def rest_when_idle(association: Association) -> None:
+    """An acceptor's second thread looks for work each millisecond, which interrupts the one that receives."""
+    queues, woken = (association.dimse.msg_queue, association.dul.to_user_queue), threading.Event()
+    get = association.dimse.get_msg
+
+    def rest_and_get(block: bool = False) -> Any:
+        woken.clear()
+        if not block and all(each.empty() for each in queues):
+            woken.wait(REST_SECONDS)
+        return get(block)
+
+    def waking(put: Callable[..., None]) -> Callable[..., None]:
+        def put_and_wake(*item: Any) -> None:
+            put(*item)
+            woken.set()
+
+        return put_and_wake
+
+    for each in queues:
+        each.put = waking(each.put)  # type: ignore[method-assign]
+    association.dimse.get_msg = rest_and_get  # type: ignore[method-assign]
 
 
 def answer_in_place(association: Association) -> None:

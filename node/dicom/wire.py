@@ -100,6 +100,7 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None, larg
     shortcuts.stream_fragments(association, partial(_receive, association, connection), LARGEST_PDU)
     shortcuts.wake_on_data(association, connection)
     if new_arrival and association.is_acceptor:
+        shortcuts.rest_when_idle(association)
         shortcuts.answer_in_place(association)
     if association.is_requestor:
         # On a busy machine pynetdicom's own thread can take an answer that a caller waits for, and drop it.

@@ -26,6 +26,8 @@ from storage.store import Store
 
 # A PACS may fetch from slow storage long after it was asked.
 MOVE_PATIENCE = 3600
+SLICE_GAP = 0.2
+"""Seconds after a scan's slice in which the next is expected, so that its study is not summed up after each."""
 
 
 class Intake:
@@ -110,7 +112,9 @@ class Intake:
                 if scan:
                     skip_unread(self._store, image, origin, header, scan)
                 if origin == Origin.FORWARDED:
-                    self._store.studies.arrive(study, header.accession_number, header.patient_id, now, source)
+                    self._store.studies.arrive(
+                        study, header.accession_number, header.patient_id, now, source, now + SLICE_GAP if scan else 0
+                    )
         except StoreError:
             self._store.spool.delete(name)
             raise

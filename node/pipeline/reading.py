@@ -1,6 +1,7 @@
 """Decode what has come in, and run the networks on all that is waiting at once."""
 
 import logging
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ from node.dicom.decoder import LARGEST_FILM, Decoders
 from node.dicom.reader import Contents, Refusal
 from node.dicom.selection import FILM_CLASSES
 from node.logs import fault, log
+from node.pipeline.background import stand_back
 from node.records.admission import admit, reject
 from node.records.analysing import Analysing, analyse
 from node.records.casebook import Casebook
@@ -24,7 +26,7 @@ class Reading:
         self._config, self._casebook, self._store = config, casebook, casebook.store
         self._analyser, self._decoder = analyser, decoder
         self._keywords = sorted({keyword for rule in config.rules for keyword in rule.tags})
-        self._pool = ThreadPoolExecutor(decoder.count, "decoding")
+        self._pool = ThreadPoolExecutor(decoder.count, "decoding", stand_back)
         self._ahead: dict[int, Future[Contents]] = {}
 
     def step(self) -> bool:
@@ -42,7 +44,7 @@ class Reading:
                 raise
             except Exception as error:  # noqa: BLE001 - or this image would block all behind it
                 self._save(image, Contents(None, failure := _internal(error)), failure, route)
-        finished = self._store.studies.all_read()
+        finished = self._store.studies.all_read(time.time())
         for study in finished:
             self._conclude(study)
         return bool(images or finished)

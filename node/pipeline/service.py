@@ -18,6 +18,7 @@ from node.dicom.decoder import Decoders
 from node.dicom.listener import Listener
 from node.logs import log
 from node.pipeline.announcing import resume_quiet_stations
+from node.pipeline.background import standing_back
 from node.pipeline.checking import Checking
 from node.pipeline.composing import Composing
 from node.pipeline.delivery import Courier
@@ -70,7 +71,7 @@ class Node:
         config, stack = self.config, self._stack
         self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
         stack.callback(claim(config.data_dir).release)
-        self._decoder = stack.enter_context(Decoders(config.limits.decode_seconds))
+        self._decoder = stack.enter_context(standing_back(partial(Decoders, config.limits.decode_seconds)))
         self._analysing = stack.enter_context(contextlib.ExitStack())
         upkeep.sweep_spool(store)
         self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.bell)
@@ -110,7 +111,7 @@ class Node:
         manifest = Manifest.load(model)
         if self._networks and self._networks.manifest == manifest:
             return self._networks
-        return Networks(manifest, self.config.device)
+        return standing_back(partial(Networks, manifest, self.config.device))
 
     def _take_up(self, networks: Networks) -> None:
         """Make every stage that depends on the model. A step that is under way ends with the one it began with."""
