@@ -9,7 +9,7 @@ from node.checks.orientation import side_in_doubt
 from node.film import Film
 
 # How much of a lung's greatest width, or height, lies along the picture's edge.
-NOTED, GROSS = 0.3, 0.75
+NOTED, GROSS = 0.3, 0.85
 
 
 def check_coverage(film: Film) -> tuple[str | None, tuple[str, ...]]:
