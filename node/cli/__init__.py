@@ -1,5 +1,7 @@
 """The command line. Commands are thin, and import what is heavy only when they run."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -67,6 +69,9 @@ def options(
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Searching them, now and at the exit, is a tenth of a quick command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # Whatever is written may hold patient data.
     os.umask(0o077)
     # A library's warning may quote a header's value.

@@ -65,10 +65,13 @@ def audit(
         raise typer.BadParameter("the node's store takes the node's model, so leave --model out.")
     config = config_of(context) if first or store or send or context.obj else None
 
+    from node.background import AUDIT, standing_back
     from node.dicom.decoder import Decoders
 
+    # Only beside a node is there anything to give way to.
+    niceness = AUDIT if config else 0
     with contextlib.ExitStack() as stack:
-        decoder = stack.enter_context(Decoders())
+        decoder = stack.enter_context(standing_back(Decoders, niceness))
 
         from models.analyser import Analyser
         from models.networks import Networks
@@ -89,9 +92,8 @@ def audit(
         weighing = Weighing(casebook.shelf, config.reports if config else Reports())
         if store:
             note(casebook.store, "audited", str(folder or "the PACS"))
-        local = Analyser(
-            Networks(manifest, config.device if config and device == "auto" else device), casebook.calibration.gate
-        )
+        load = partial(Networks, manifest, config.device if config and device == "auto" else device)
+        local = Analyser(standing_back(load, niceness), casebook.calibration.gate)
         cluster = Cluster(scheduler=scheduler, key=cluster_key) if scheduler else config.cluster if config else None
         analyser = stack.enter_context(analysing(local, cluster, live=False, tell=partial(say, error=True)))
         give_way = stack.enter_context(courtesy(config))

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from models.analysis import Analysis
+from node.background import stand_back
 from node.dicom.decoder import LARGEST_FILM, Decoders
 from node.dicom.reader import Contents, Refusal
 from node.dicom.selection import FILM_CLASSES
 from node.logs import fault, log
-from node.pipeline.background import stand_back
 from node.records.admission import admit, reject
 from node.records.analysing import Analysing, analyse
 from node.records.casebook import Casebook

@@ -14,11 +14,11 @@ from models.errors import ModelError
 from models.manifest import Manifest
 from models.networks import Networks
 from node import __version__
+from node.background import standing_back
 from node.dicom.decoder import Decoders
 from node.dicom.listener import Listener
 from node.logs import log
 from node.pipeline.announcing import resume_quiet_stations
-from node.pipeline.background import standing_back
 from node.pipeline.checking import Checking
 from node.pipeline.composing import Composing
 from node.pipeline.delivery import Courier

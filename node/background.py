@@ -1,4 +1,4 @@
-"""A sender waits for each image to be taken, so on a busy machine the listener goes ahead of the analysis."""
+"""On a busy machine the listener goes first, since a sender waits on it; then the analysis; then an audit."""
 
 import os
 import sys
@@ -8,17 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
-NICENESS = 10
+ANALYSIS, AUDIT = 10, 19
 
 
-def stand_back() -> None:
+def stand_back(niceness: int = ANALYSIS) -> None:
     """On Linux each thread has its own priority, which the threads and processes that it starts inherit."""
     if sys.platform == "linux":
         thread = threading.get_native_id()
-        os.setpriority(os.PRIO_PROCESS, thread, min(os.getpriority(os.PRIO_PROCESS, os.getpid()) + NICENESS, 19))
+        os.setpriority(os.PRIO_PROCESS, thread, min(os.getpriority(os.PRIO_PROCESS, os.getpid()) + niceness, 19))
 
 
-def standing_back(make: Callable[[], T]) -> T:
+def standing_back(make: Callable[[], T], niceness: int = ANALYSIS) -> T:
     """Make something whose own threads and processes stand back."""
-    with ThreadPoolExecutor(1, initializer=stand_back) as thread:
+    with ThreadPoolExecutor(1, initializer=stand_back, initargs=(niceness,)) as thread:
         return thread.submit(make).result()
