@@ -8,7 +8,7 @@ from pydicom import Dataset
 
 from node.dicom.archive import Archive, Instance
 from node.dicom.header import read_header
-from node.dicom.selection import FILM_CLASSES, RADIOGRAPHY, SPECIAL_PROCESSING, UNSPECIFIC
+from node.dicom.selection import FILM_CLASSES, RADIOGRAPHY, SERIES_PREFIX, SPECIAL_PROCESSING, UNSPECIFIC
 from node.dicom.values import text, whole
 from node.film import Header
 
@@ -73,6 +73,8 @@ def radiographs(archive: Archive, study: Listed) -> list[Instance]:
         series_uid, words = text(series, "SeriesInstanceUID"), text(series, "SeriesDescription")
         if not series_uid or text(series, "Modality").upper() not in RADIOGRAPHY + (() if scanned else UNSPECIFIC):
             continue
+        if words.startswith(SERIES_PREFIX):
+            continue  # one of our own pictures
         unlikely = bool(LATERAL.search(words) or SPECIAL_PROCESSING.search(words.upper()))
         images = archive.find(
             "IMAGE",

@@ -8,12 +8,13 @@ from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from node.checks.values import Identity, Result, Verdict
+from node.checks.values import Finding, Identity, Result, Verdict
 from node.dicom.header import can_be_referred_to, read_header
 from node.dicom.selection import why_not_a_film
 from node.dicom.writer import encode
 from node.film import Header
 from node.results.checked import Checked
+from node.results.presentation import build_presentation
 from node.results.report import build_report
 
 UIDS = {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.1", "SOPInstanceUID": "1.2.3"}
@@ -77,14 +78,24 @@ def test_a_header_gives_only_what_it_really_says(written, facts):
 VALUES = st.one_of(st.binary(max_size=24), st.text(max_size=70), st.text("0123456789.:-YMD^=\\ ", max_size=16))
 
 
-@given(st.dictionaries(st.sampled_from(KEYWORDS.split()), VALUES, min_size=4))
-def test_any_header_can_be_read_stored_and_reported_on(manifest, written):
-    dataset = as_stored(**written)
+DISPLAY = "WindowCenter WindowWidth RescaleSlope RescaleIntercept PixelSpacing PixelAspectRatio VOILUTSequence"
+NUMBERS = st.lists(st.floats() | st.integers(), max_size=3).map(lambda found: "\\".join(map(str, found)))
+
+
+@given(
+    st.dictionaries(st.sampled_from(KEYWORDS.split()), VALUES, min_size=4),
+    st.dictionaries(st.sampled_from(DISPLAY.split()), NUMBERS | VALUES, min_size=4),
+)
+def test_any_header_can_be_read_stored_and_reported_on(manifest, written, shown):
+    dataset = as_stored(**written | shown)
     why_not_a_film(dataset)
     header = read_header(dataset)
     assert Header.model_validate_json(header.model_dump_json()) == header
     if not can_be_referred_to(header):
         return
-    report = build_report([Checked(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
+    finding = Finding(label="mass", probability=0.9, box=(1, 1, 9, 9), side=None, zone="upper", tracking_uid="1.2")
+    checked = Checked(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR), findings=[finding]), [])
+    report = build_report([checked], manifest)
     assert read_header(report).patient_id == header.patient_id
     assert encode(report)
+    assert encode(build_presentation(report, 1, checked))

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from node.demo.play import free_port
+from node.dicom import queries
+from node.dicom.archive import connect
 from node.dicom.values import dataset_of
 from tests.support import needs
 from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, film
@@ -95,3 +97,10 @@ def test_a_pacs_that_takes_only_reports_holds_nothing_up(site, tmp_path):
         "not taken",
         "not taken",
     ]
+
+
+def test_our_own_picture_is_never_taken_for_a_radiograph_of_the_study(site):
+    site.start().forward(image := film(THEN_OPACITY))
+    with connect(site.config, "pacs") as archive:
+        (study,) = queries.studies_of_patient(archive, image.PatientID)
+        assert [each.uid for each in queries.radiographs(archive, study)] == [image.SOPInstanceUID]
