@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/priorcheck demo
 
 test: .venv/.training
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.training
 	$(BIN)/ruff check .
