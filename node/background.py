@@ -1,5 +1,6 @@
 """On a busy machine the listener goes first, since a sender waits on it; then the analysis; then an audit."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -14,8 +15,9 @@ ANALYSIS, AUDIT = 10, 19
 def stand_back(niceness: int = ANALYSIS) -> None:
     """On Linux each thread has its own priority, which the threads and processes that it starts inherit."""
     if sys.platform == "linux":
-        thread = threading.get_native_id()
-        os.setpriority(os.PRIO_PROCESS, thread, min(os.getpriority(os.PRIO_PROCESS, os.getpid()) + niceness, 19))
+        with contextlib.suppress(OSError):  # a sandbox may forbid it
+            own = os.getpriority(os.PRIO_PROCESS, os.getpid())
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), own + niceness)
 
 
 def standing_back(make: Callable[[], T], niceness: int = ANALYSIS) -> T:
