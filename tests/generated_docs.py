@@ -24,7 +24,7 @@ def table(columns, rows):
 
 def choices(annotation):
     literal = next((each for each in (annotation, *get_args(annotation)) if get_origin(each) is Literal), None)
-    return f" One of {', '.join(f'`{each}`' for each in get_args(literal))}." if literal else ""
+    return f" One of {', '.join(f'`{each}`' for each in sorted(get_args(literal)))}." if literal else ""
 
 
 def commands(command=None, name="priorcheck"):

@@ -106,7 +106,7 @@ def test_a_mirrored_film_is_shown_as_it_is_stored_and_flipped_back(site):
 
 def test_the_timeline_follows_the_heart_and_leaves_a_misfiled_film_out_of_the_trend(site):
     with_pages(site, "ann").pacs.add(film(chest()))
-    site.forward(last := film(retaken(1), on=30), film(CARL[0], on=60))
+    site.forward(last := film(retaken(2), on=30), film(CARL[0], on=60))
     ann, ratio = visitor(site, "ann"), f"{site.line(last)['cardiothoracic']['ratio']:.2f}"
     page = ann.find("P1")
     assert re.findall(r"<b>(\d+ \w+) 2024", page.text) == ["1 Mar", "31 Jan", "1 Jan"]
