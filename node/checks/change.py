@@ -3,15 +3,16 @@
 Every rule here treats the two films alike, so that swapping them reverses each change.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from models.boxes import area, covered, log_odds
 from models.calibration import Calibration
-from models.picture import WHOLE, Box, Floats
-from models.registration import Registration, register
+from models.picture import WHOLE, Floats
+from models.registration import Registration, register, subtraction
 from node.checks.findings import Region, regions, surest_first
 from node.checks.header import view_of
 from node.checks.values import Change, Finding
@@ -27,6 +28,8 @@ TRACE = float(log_odds(np.array(0.2)))
 """A box that the detector scores higher than this is a trace of the finding, even though it is not sent."""
 WOBBLE = 2.5
 """The furthest that the detector's log odds move when nothing has changed."""
+DENSER = 140
+"""The grey of the subtraction, where 128 is no difference, from which a place counts as denser."""
 BACKING = 0.25
 """How far the film's own log odds must move with a change of size."""
 GROWTH, SLACK = 1.6, 0.01
@@ -55,7 +58,9 @@ def check_change(film: Film, prior: Film, calibration: Calibration, reported: Se
     findings, free = [], [each for each in those if each.finding]
     for own, placed in zip(now, these, strict=True):
         if own.finding:
-            change = _change(placed, these, those, sizes_compare, _in_view(own.box, ways[0]))
+            change = _change(
+                placed, these, those, sizes_compare, partial(_could_be_new, own, film, prior, before, ways[0])
+            )
             same = next((each for each in _at(placed, free) if each.label == own.label), own)
             free = [each for each in free if each is not same]
             track = (same.finding or own.finding).tracking_uid
@@ -63,13 +68,19 @@ def check_change(film: Film, prior: Film, calibration: Calibration, reported: Se
     gone = (
         own.finding
         for own, placed in zip(before, those, strict=True)
-        if own.finding and _change(placed, those, these, sizes_compare, _in_view(own.box, ways[1])) == "new"
+        if own.finding
+        and _change(placed, those, these, sizes_compare, partial(_could_be_new, own, prior, film, now, ways[1]))
+        == "new"
     )
     return Interval(surest_first(findings), surest_first(gone))
 
 
 def _change(
-    region: Region, own: Sequence[Region], other: Sequence[Region], sizes_compare: bool, in_view: bool
+    region: Region,
+    own: Sequence[Region],
+    other: Sequence[Region],
+    sizes_compare: bool,
+    could_be_new: Callable[[], bool],
 ) -> Change | None:
     """How `region`, one of `own`, stands to the other film. None where that cannot be told."""
     there = _at(region, other)
@@ -84,7 +95,7 @@ def _change(
     traced = any(each.finding for each in there) or any(
         each.label == region.label and each.odds > TRACE for each in _at(region, other, NEAR)
     )
-    return "new" if in_view and not traced else None
+    return "new" if not traced and could_be_new() else None
 
 
 def _size(region: Region, own: Sequence[Region], other: Sequence[Region]) -> Change | None:
@@ -130,8 +141,16 @@ def _middle(region: Region) -> float:
     return (region.box.left + region.box.right) / 2
 
 
-def _in_view(box: Box, registration: Registration) -> bool:
-    return bool(covered(np.array([registration.place(box)]), np.array([WHOLE]))[0, 0] >= IN_VIEW)
+def _could_be_new(region: Region, film: Film, other: Film, theirs: Sequence[Region], way: Registration) -> bool:
+    if covered(np.array([way.place(region.box)]), np.array([WHOLE]))[0, 0] < IN_VIEW:
+        return False
+    if not any(each.finding and each.label == region.label for each in theirs):
+        return True
+    # Among several findings the detector drops one now and then, so there the greys must agree.
+    if (difference := subtraction(film.analysis, other.analysis)) is None:
+        return False
+    left, top, right, bottom = region.box.in_pixels(*difference.shape[::-1])
+    return bool(difference[top : bottom + 1, left : right + 1].mean() > DENSER)
 
 
 def _boxes(found: Sequence[Region]) -> Floats:

@@ -1,6 +1,7 @@
-"""The memory of the node and its decoder over 10,000 studies, and then with 50 senders of 15 MB films at once."""
+"""The memory of the node and its decoder over so many studies, and then with 50 senders of 15 MB films at once."""
 
 import itertools
+import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from tests.support.pacs import ScriptedPacs
 from tests.support.peers import storescu
 from tests.support.site import Site, until
 
-STUDIES, FILM_EVERY, SENDERS = 10_000, 10, 50
+STUDIES, FILM_EVERY, SENDERS = int(next(iter(sys.argv[1:]), 10_000)), 10, 50
 
 
 def megabytes(process):

@@ -89,19 +89,20 @@ def test_a_later_film_that_vouches_for_this_one_is_no_baseline(pair, context):
 @pytest.mark.parametrize(
     ("now", "before", "expected"),
     [
-        ((0.9, LOWER_RIGHT), (0.9, UPPER_LEFT), "new"),
+        ((0.9, LOWER_RIGHT), (0.15, UPPER_LEFT), "new"),
+        ((0.9, UPPER_LEFT), (0.9, LOWER_RIGHT), None),
         ((0.9, LOWER_RIGHT), (0.9, LOWER_RIGHT), "stable"),
         ((0.9, grown(LOWER_RIGHT, 0.25)), (0.9, LOWER_RIGHT), "larger"),
         ((0.9, LOWER_RIGHT), (0.9, grown(LOWER_RIGHT, 0.25)), "smaller"),
         ((0.8, LOWER_RIGHT), (0.7, LOWER_RIGHT), "stable"),
         ((0.95, LOWER_RIGHT), (0.3, LOWER_RIGHT), None),
     ],
-    ids=["elsewhere", "same", "grown", "shrunk", "wobble across the threshold", "a trace"],
+    ids=["alone", "beside another, and no denser", "same", "grown", "shrunk", "wobble across the threshold", "a trace"],
 )
 def test_each_kind_of_change(pair, calibration, now, before, expected):
     interval = check_change(detecting(pair[0], now), detecting(pair[1], before), calibration)
     assert [each.change for each in interval.findings] == [expected]
-    assert len(interval.resolved) == (expected == "new")
+    assert interval.resolved == ()
 
 
 def test_a_finding_under_another_name_is_neither_new_nor_gone(pair, calibration):
@@ -118,7 +119,7 @@ def test_sizes_and_hearts_are_not_compared_between_ap_and_pa(film_of, context):
         [detecting(upright, (0.9, LOWER_RIGHT))],
         context,
     )
-    assert ([each.change for each in result.findings], result.heart) == ([None, "new"], None)
+    assert (result.identity.verdict, result.findings[0].change, result.heart) == ("match", None, None)
     heart = check_film(upright, [lying], context).heart
     assert (heart.trend, heart.earlier) == (None, ())
 
@@ -187,3 +188,19 @@ def test_a_heart_has_a_trend_unless_the_breath_explains_it(pair, heart, lungs, t
         return replace(subject, analysis=replace(subject.analysis, detections=found))
 
     assert measure_heart(drawn(pair[0], heart, lungs), [drawn(pair[1], 32, 60)]).trend == trend
+
+
+def test_one_of_many_masses_that_the_detector_drops_has_not_gone(film_of, calibration):
+    whole = film_of(film(chest()))
+    seen = whole.analysis.detections
+    kept = (seen.boxes[:, 0] > 0.4)[:, None]
+    dropped = replace(whole, analysis=replace(whole.analysis, detections=replace(seen, scores=seen.scores * kept)))
+    interval = check_change(dropped, whole, calibration)
+    assert ({each.side for each in interval.findings}, interval.resolved) == ({"left"}, ())
+
+
+def test_a_second_opacity_is_new_where_the_film_is_denser(film_of, calibration):
+    after, before, there = film_of(film(THEN_OPACITY)), film_of(film(CLEAR)), (0.28, 0.24, 0.44, 0.4)
+    old = 0.8, (0.6, 0.45, 0.8, 0.6)
+    interval = check_change(detecting(after, (0.9, there), old), detecting(before, old), calibration)
+    assert [each.change for each in interval.findings] == ["new", "stable"]
