@@ -43,7 +43,7 @@ if __name__ == "__main__":
             until(lambda: site.store.images.count_unread() < 100, 600)
             if sent % 1000 == 0:
                 print(f"After {sent:,} studies: {megabytes(node):.0f} MB", flush=True)
-        site.settle()
+        site.settle(600)
         print(f"Peak: {max(samples):.0f} MB")
 
         samples.clear()
@@ -52,6 +52,6 @@ if __name__ == "__main__":
         ]
         with ThreadPoolExecutor(SENDERS) as senders:
             list(senders.map(lambda path: storescu(site.port, path, called="PRIORCHECK", calling="PACS"), paths))
-        site.settle()
+        site.settle(600)
         done.set()
         print(f"Peak with {SENDERS} senders at once: {max(samples):.0f} MB; studies: {site.store.studies.counts()}")

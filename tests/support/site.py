@@ -140,8 +140,8 @@ class Site(contextlib.ExitStack):
             self.send(dataset)
             self.settle()
 
-    def settle(self):
-        until(lambda: not any(self.store.studies.counts()[state] for state in BUSY))
+    def settle(self, patience=PATIENCE):
+        until(lambda: not any(self.store.studies.counts()[state] for state in BUSY), patience)
 
     def study(self, dataset):
         return self.store.studies.get(dataset.StudyInstanceUID)
