@@ -22,6 +22,7 @@ from storage.store import Store
 from tests.support.films import ANN, BETH, LATERAL, film, labelled
 from tests.support.site import invoke, until
 from tests.support.training import as_dicom, curve, dicom_folder, histories, ids_in, picture_folder
+from tests.support.trunk import trunk_file
 
 SIZES = {"train": 3, "dev": 6, "test": 3}
 
@@ -71,7 +72,20 @@ def test_from_an_archive_to_the_node_answering_with_a_new_model_and_back(site, t
 
     run_folder, model = tmp_path / "run", tmp_path / "model"
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2, "-m", "node"]
-    options = ["--out", run_folder, "--from", "trunk", "--freeze", 11, "--steps", 6, "--batch", 8, "--device", "cpu"]
+    options = [
+        "--out",
+        run_folder,
+        "--from",
+        trunk_file(tmp_path),
+        "--freeze",
+        11,
+        "--steps",
+        6,
+        "--batch",
+        8,
+        "--device",
+        "cpu",
+    ]
     command = [*torchrun, "--config", site.file, "models", "train", "identity", *options, "--rate", 2e-4]
     done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}

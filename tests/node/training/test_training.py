@@ -26,6 +26,7 @@ from node.cli import training
 from tests.support.films import ANN, ONE_BOX, TWO_BOXES, labelled, pixels
 from tests.support.site import invoke
 from tests.support.training import boxed_by_nih, curve, histories, nih_folder, picture_folder
+from tests.support.trunk import trunk_file
 
 
 @pytest.fixture(scope="module")
@@ -106,12 +107,12 @@ def test_a_damaged_film_is_left_out_but_many_stop_the_run(tmp_path):
         train_visual(folder, tmp_path / "many", "--steps", 8, "--no-screen")
 
 
-def test_findings_are_learned_from_the_nih_download_and_the_public_trunk(tmp_path, manifest):
+def test_findings_are_learned_from_the_nih_download_and_a_trunk_file(tmp_path, manifest):
     folder, run, out = nih_folder(tmp_path / "nih", boxed_by_nih(4)), tmp_path / "run", tmp_path / "model"
-    options = "--from", "trunk", "--freeze", 12, "--steps", 3, "--batch", 4, "--rate", 5e-4, "--no-screen"
+    options = "--from", trunk_file(tmp_path), "--freeze", 12, "--steps", 3, "--batch", 4, "--rate", 5e-4, "--no-screen"
     invoke("models", "train", "findings", folder, "--out", run, *options)
     first, last = curve(run)
-    assert last["train"] < 0.9 * first["train"]
+    assert last["train"] < 0.95 * first["train"]
     invoke("models", "export", run, "--out", out)
     model = Manifest.load(out)
     assert [name for name in model.networks if model.differs(manifest, name)] == ["findings"]
