@@ -17,7 +17,7 @@ from models.kernels.choice import for_cpu, for_gpu
 from models.kernels.runners import CORES, CPU, CUDA, GPU_BATCHES, Outputs, Runner, plain
 from models.manifest import GATE, Manifest
 from models.outputs import Detections, Person
-from models.picture import Pixels, squash
+from models.picture import Pixels, as_batch
 
 Device = Literal["auto", "cuda", "cpu"]
 
@@ -64,8 +64,7 @@ class Networks:
         """Every output of one network, for each picture."""
         side, outputs = self.manifest.networks[name].size, []
         for start in range(0, len(pictures), self.batch):
-            batch = np.stack([squash(pixels, side) for pixels in pictures[start : start + self.batch]])
-            outputs += self._runners[name](batch[:, None] / np.float32(255))
+            outputs += self._runners[name](as_batch(pictures[start : start + self.batch], side))
         return outputs
 
     def _load_cpu(self, tuned: bool) -> None:

@@ -1,5 +1,6 @@
 """From a full-size image to the small copy that the networks see and the store keeps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -127,6 +128,11 @@ def shrink(image: NDArray[Any], long_side: int) -> NDArray[Any]:
 def squash(pixels: Pixels, side: int) -> Pixels:
     how = cv2.INTER_AREA if max(pixels.shape) > side else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(pixels, (side, side), interpolation=how), np.uint8)
+
+
+def as_batch(pictures: Sequence[Pixels], side: int) -> Floats:
+    """As a network takes them."""
+    return np.stack([squash(pixels, side) for pixels in pictures])[:, None] / np.float32(255)
 
 
 def to_png(pixels: Pixels) -> bytes:

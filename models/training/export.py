@@ -14,7 +14,7 @@ from torch import nn
 from models.errors import ModelError
 from models.fitting.labelled import FilmSet, UnreadableFilm
 from models.manifest import SHIPPED, Manifest, Network, digest
-from models.picture import Floats, Picture, Pixels, squash
+from models.picture import Floats, Picture, Pixels, as_batch
 from models.training.loop import load_tensors
 from models.training.run import WEIGHTS, Run
 from models.training.tasks import TASKS
@@ -80,10 +80,6 @@ def difference(outputs: Sequence[Floats], content: bytes, batch: Floats) -> floa
     by_film = np.max([np.abs(theirs - ours).reshape(len(batch), -1).max(axis=1) for theirs, ours in pairs], axis=0)
     # Two proposals that tie may change places, which is no fault, so the worst film is forgiven.
     return float(np.sort(by_film)[-2] if np.isfinite(by_film).all() else np.inf)
-
-
-def as_batch(films: Sequence[Pixels], size: int) -> Floats:
-    return np.stack([squash(film, size) for film in films])[:, None] / np.float32(255)
 
 
 def _readable(data: FilmSet) -> Iterator[Pixels]:

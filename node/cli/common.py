@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from storage.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object to a line.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="How many; by default 50 in a table, and all as JSON.")]
 DeviceOption = Annotated[
     Literal["auto", "cuda", "cpu"], typer.Option(envvar="PRIORCHECK_DEVICE", help="What runs the networks.")
 ]
@@ -23,6 +24,11 @@ ModelOption = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="A model's folder, or `shipped`, in place of the node's."),
 ]
+
+
+def how_many(limit: int | None, as_json: bool) -> int:
+    """-1 is all, as in SQL."""
+    return limit or (-1 if as_json else 50)
 
 
 def config_of(context: typer.Context) -> "Config":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, config_of, note, opened, shelf_of
+from node.cli.common import AsJson, Limit, config_of, how_many, note, opened, shelf_of
 from node.cli.output import counted, emit, moment, say, short, table
 from node.cli.ranking import rank
 from node.errors import NodeError
@@ -123,9 +123,7 @@ def import_reports(
 def list_reports(
     context: typer.Context,
     unmatched: Annotated[bool, typer.Option("--unmatched", help="Only those that match no film.")] = False,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="How many; by default 50 in a table, and all as JSON.")
-    ] = None,
+    limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List the reports that have come in, the latest first, and what came of each."""
@@ -133,7 +131,7 @@ def list_reports(
 
     with opened(context) as (_, store):
         note(store, "listed reports")
-        found = store.reports.latest(limit or (-1 if as_json else 50), unmatched)
+        found = store.reports.latest(how_many(limit, as_json), unmatched)
         lines: list[dict[str, Any]] = [
             report_line(store, each) | {"received": moment(each.received_at)} for each in found
         ]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from node.cli.common import AsJson, note, opened, shelf_of
+from node.cli.common import AsJson, Limit, how_many, note, opened, shelf_of
 from node.cli.output import counted, emit, moment, say, short, show_image, table
 from node.errors import NodeError
 
@@ -20,9 +20,7 @@ def studies(
     context: typer.Context,
     state: Annotated[StateName | None, typer.Option(help="Only those in this state.")] = None,
     patient: Annotated[str | None, typer.Option(metavar="ID", help="Only this patient's.")] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="How many; by default 50 in a table, and all as JSON.")
-    ] = None,
+    limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List the studies that were forwarded, the latest first."""
@@ -30,7 +28,7 @@ def studies(
 
     with opened(context) as (_, store):
         note(store, "listed studies", patient=patient)
-        found = store.studies.latest(limit or (-1 if as_json else 50), State(state) if state else None, patient)
+        found = store.studies.latest(how_many(limit, as_json), State(state) if state else None, patient)
         lines = (_line(store, study) for study in found)
         if as_json:
             for line in lines:
