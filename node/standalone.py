@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from models.analyser import Analyser
-from models.manifest import SHIPPED
-from models.networks import Device, Networks
+from models.inference.analyser import Analyser
+from models.inference.manifest import SHIPPED
+from models.inference.networks import Device, Networks
+from node.checks.context import Context
 from node.checks.film import check_film
-from node.checks.values import Context
-from node.dicom.decoder import Decoder
-from node.dicom.reader import Refusal
-from node.film import Film, Header
+from node.dicom.files.decoder import Decoder
+from node.dicom.files.reader import Refusal
+from node.domain.checked import Checked
+from node.domain.film import Film, Header
+from node.modelops.registry import load_model
 from node.records.analysing import analyse
-from node.records.choice import load_model
-from node.results.checked import Checked
-from node.results.lines import image_line
+from node.records.lines import image_line
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from models.analyser import Analyser
-from models.calibration import Calibration
-from models.manifest import Manifest
-from node.checks.values import Context
-from node.records.casebook import Casebook
-from node.records.shelf import Shelf
+from models.calibration.parameters import Calibration
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from node.checks.context import Context
+from node.records.films import Shelf
+from node.records.records import Casebook
 from storage.store import Store
 from tests.support import films
 from tests.support.pacs import ScriptedPacs

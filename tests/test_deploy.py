@@ -4,7 +4,7 @@ import subprocess
 
 import yaml
 
-from node.config import load_config
+from node.config.loading import load_config
 from tests.support.films import chest, film
 from tests.support.needs import ROOT, program
 from tests.support.peers import Orthanc

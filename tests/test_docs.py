@@ -1,7 +1,7 @@
 import re
 import tomllib
 
-from node.config import validate
+from node.config.loading import validate
 from tests.generated_docs import pages
 from tests.support.needs import ROOT
 

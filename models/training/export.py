@@ -11,10 +11,12 @@ import onnxruntime
 import torch
 from torch import nn
 
+from models.datasets.labelled import FilmSet, UnreadableFilm
 from models.errors import ModelError
-from models.fitting.labelled import FilmSet, UnreadableFilm
-from models.manifest import SHIPPED, Manifest, Network, digest
-from models.picture import Floats, Picture, Pixels, as_batch
+from models.imaging.pixels import Pixels, as_batch
+from models.inference.manifest import SHIPPED, Manifest, Network, digest
+from models.inference.picture import Picture
+from models.numeric import Floats
 from models.training.loop import load_tensors
 from models.training.run import WEIGHTS, Run
 from models.training.tasks import TASKS

@@ -9,9 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 import torch
 
+from models.datasets.labelled import Labelled, UnreadableFilm, reading_threads
 from models.errors import ModelError
-from models.fitting.labelled import Labelled, UnreadableFilm, reading_threads
-from models.picture import Box, Picture, Pixels, squash
+from models.imaging.geometry import Box
+from models.imaging.pixels import Pixels, squash
+from models.inference.picture import Picture
 from models.training.task import Batch, Task
 
 MOST_LOST, FEW = 0.05, 3

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import box_convert, sigmoid_focal_loss
 
-from models.fitting.labelled import FilmSet, Labelled
-from models.fitting.truth import boxes_of, check_labels, labels_of, trust_in_absence
-from models.manifest import Manifest
+from models.datasets.labelled import FilmSet, Labelled
+from models.datasets.truth import boxes_of, check_labels, labels_of, trust_in_absence
+from models.inference.manifest import Manifest
 from models.training import augment, trunk
 from models.training.detection import moved, of_whole_image, offsets_to, overlaps, picked, shifted
 from models.training.detector import CLASSES, ORGANS, SIZE, FindingsNetwork

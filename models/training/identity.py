@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.fitting.labelled import FilmSet, Labelled, by_patient
+from models.datasets.labelled import FilmSet, Labelled, by_patient
 from models.training import augment, trunk
 from models.training.devices import from_every_process, full_precision
 from models.training.task import Batch, Sampler, Task, weighted

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from models.datasets.labelled import Labelled
 from models.errors import ModelError
-from models.fitting.labelled import Labelled
 from models.training.curve import Point, write_curve
 from models.training.devices import Place, from_every_process
 from models.training.feed import Feed, on_device

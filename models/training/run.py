@@ -7,9 +7,9 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
+from models.datasets.labelled import Labelled
 from models.errors import ModelError
-from models.fitting.labelled import Labelled
-from models.manifest import Training
+from models.inference.manifest import Training
 
 PLAN, KEPT, CHECKPOINT, WEIGHTS = "run.json", "films.txt", "checkpoint.pt", "weights.pt"
 CURVE, CURVE_PICTURE = "curve.csv", "curve.png"

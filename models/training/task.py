@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import Tensor, nn
 
-from models.fitting.labelled import FilmSet, Labelled
+from models.datasets.labelled import FilmSet, Labelled
 
 Batch = dict[str, Tensor]
 """`film` is float (count, 1, side, side) in [0, 1], trimmed and squashed as the node does it, and `crop` is the part

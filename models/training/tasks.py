@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from models.manifest import SHIPPED, Manifest
+from models.inference.manifest import SHIPPED, Manifest
 from models.training import trunk
 from models.training.findings import FindingsTask
 from models.training.identity import IdentityTask

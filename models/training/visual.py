@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.fitting.labelled import FilmSet, Labelled
+from models.datasets.labelled import FilmSet, Labelled
 from models.training.task import Batch, Task
 
 SIZE, GRID, DEPTH, LENGTH = 128, 16, 8, 64

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from models.errors import ModelError
-from models.kernels.blocks import stored_weights
+from models.inference.rewriting import stored_weights
 
 Module = TypeVar("Module", bound=nn.Module)
 FEWEST_PACKED = 100_000

@@ -3,16 +3,16 @@
 import contextlib
 from collections.abc import Sequence
 
-from models.manifest import Manifest
-from node.audit.ranking import Ranked
-from node.checks.values import AlertKind
-from node.dicom.archive import connect
-from node.errors import NotAccepted
-from node.records.shelf import Shelf
-from node.results.checked import outcome_of
-from node.results.companions import companions
-from node.results.report import build_report
-from node.settings import PACS, Config
+from models.inference.manifest import Manifest
+from node.audit.worklist import Ranked
+from node.config.settings import PACS, Config
+from node.dicom.net.connect import connect
+from node.domain.alerts import AlertKind
+from node.domain.checked import outcome_of
+from node.records.films import Shelf
+from node.results.attachments import companions
+from node.results.structured_report import build_report
+from node.support.errors import NotAccepted
 from storage.images import Origin
 
 

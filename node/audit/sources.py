@@ -1,7 +1,6 @@
 """Where an audit's images come from: a folder, or a PACS by date."""
 
 import contextlib
-import os
 import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +11,14 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from node.dicom import queries
-from node.dicom.archive import Archive, Inbox, Instance, connect
-from node.dicom.arrival import MEGABYTE, Arrival, NoRoom
-from node.dicom.listener import Listener
-from node.errors import ConfigError, NodeError, PeerError
-from node.settings import PACS, Config
+from node.config.settings import PACS, Config
+from node.dicom.net import queries
+from node.dicom.net.archive import Archive, Inbox, Instance
+from node.dicom.net.arrival import MEGABYTE, Arrival, NoRoom
+from node.dicom.net.connect import connect
+from node.dicom.net.listener import Listener
+from node.support.errors import ConfigError, PeerError
+from node.support.folders import files_in
 from storage.spool import Spool
 
 
@@ -29,20 +30,6 @@ class Item:
     stamp: str
     file: str | None
     load: Callable[[], bytes | Path]
-
-
-def files_in(folder: Path, but: Path | None = None) -> list[Path]:
-    """Every file below `folder`, by name, leaving out hidden ones and those in `but`."""
-
-    def refuse(error: OSError) -> None:
-        raise NodeError(f"the folder {error.filename} cannot be read: {error.strerror}.")
-
-    found, seen = [], {but.resolve()} if but else set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        seen.add(Path(parent).resolve())
-        folders[:] = [name for name in folders if not name.startswith(".") and Path(parent, name).resolve() not in seen]
-        found += [path for name in names if not name.startswith(".") and (path := Path(parent, name)).is_file()]
-    return sorted(found)
 
 
 def folder_items(folder: Path, but: Path, reports: Sequence[Path] = ()) -> list[Item]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from models.manifest import Manifest
-from node.errors import NodeError
-from node.records.casebook import Casebook
-from node.records.opening import open_casebook
-from node.settings import Config
+from models.inference.manifest import Manifest
+from node.config.settings import Config
+from node.modelops.opening import open_casebook
+from node.records.records import Casebook
+from node.support.errors import NodeError
 from storage.errors import StoreError
 from storage.files import make_private_folder
 from storage.locks import claim

@@ -9,14 +9,15 @@ from functools import partial
 
 import numpy as np
 
-from models.boxes import area, covered, log_odds
-from models.calibration import Calibration
-from models.picture import WHOLE, Floats
-from models.registration import Registration, register, subtraction
+from models.calibration.parameters import Calibration
+from models.imaging.boxes import area, covered
+from models.imaging.geometry import WHOLE
+from models.imaging.registration import Registration, register, subtraction
+from models.numeric import Floats, log_odds
 from node.checks.findings import Region, regions, surest_first
 from node.checks.header import view_of
-from node.checks.values import Change, Finding
-from node.film import Film
+from node.domain.film import Film
+from node.domain.result import Change, Finding
 
 SAME_PLACE = 0.3
 """The share of the smaller box that two must have in common."""

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from models.anatomy import outline
-from models.outputs import LEFT_LUNG, RIGHT_LUNG
-from models.picture import Pixels
+from models.imaging.anatomy import LEFT_LUNG, RIGHT_LUNG, outline
+from models.imaging.pixels import Pixels
 from node.checks.orientation import side_in_doubt
-from node.film import Film
+from node.domain.film import Film
 
 # How much of a lung's greatest width, or height, lies along the picture's edge.
 NOTED, GROSS = 0.3, 0.85

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from models.calibration import CopyCalibration
-from models.copies import detail_agreement
-from models.picture import MIRROR
-from node.film import Film
+from models.calibration.parameters import CopyCalibration
+from models.imaging.copies import detail_agreement
+from models.imaging.geometry import MIRROR
+from node.domain.film import Film
 
 
 def find_copies(film: Film, candidates: Iterable[Film], limits: CopyCalibration) -> list[Film]:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.boxes import probability
-from models.picture import Floats
-from models.site import Cohort, unit
-from node.film import Film
+from models.calibration.population import Cohort
+from models.numeric import Floats, probability, unit
+from node.domain.film import Film
 
 
 class Evidence(NamedTuple):

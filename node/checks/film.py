@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from models.picture import Pose
+from models.imaging.geometry import Pose
+from node.checks.context import Context
 from node.checks.coverage import check_coverage
 from node.checks.duplicate import find_copies
 from node.checks.findings import check_findings, film_probabilities
@@ -10,8 +11,9 @@ from node.checks.header import check_person, check_view, is_child
 from node.checks.history import as_baseline, comparable, follow_findings, measure_heart
 from node.checks.identity import check_identity, fits_rival_better, likely_owner, reference_to
 from node.checks.orientation import check_orientation
-from node.checks.values import Alert, AlertKind, Context, Identity, Result, Verdict
-from node.film import Film
+from node.domain.alerts import Alert, AlertKind
+from node.domain.film import Film
+from node.domain.result import Identity, Result, Verdict
 
 
 def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:

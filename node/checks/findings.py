@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from models.boxes import candidates
-from models.calibration import Calibration
-from models.outputs import LEFT_LUNG, RIGHT_LUNG
-from models.picture import Box, Pixels
+from models.calibration.parameters import Calibration
+from models.imaging.anatomy import LEFT_LUNG, RIGHT_LUNG
+from models.imaging.geometry import Box
+from models.imaging.pixels import Pixels
+from models.inference.outputs import candidates
 from node.checks.orientation import side_in_doubt
-from node.checks.values import Finding
-from node.film import Film
+from node.domain.film import Film
+from node.domain.result import Finding
 
 ZONES: tuple[Literal["upper", "middle", "lower"], ...] = "upper", "middle", "lower"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from models.calibration import Calibration
+from models.calibration.parameters import Calibration
 from node.checks.evidence import age_offset, sex_conflict, view_conflict
-from node.film import Film, View
+from node.domain.film import Film, View
 
 ADULT = 18
 SURE_OF_VIEW = 3.0

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from models.anatomy import breath, cardiothoracic_ratio
+from models.imaging.anatomy import breath, cardiothoracic_ratio
 from node.checks.change import Interval, check_change
+from node.checks.context import Context
 from node.checks.findings import check_findings
 from node.checks.header import view_of
 from node.checks.identity import check_identity
-from node.checks.values import Baseline, Context, Earlier, Heart, Ratio, Verdict
-from node.film import Film
+from node.domain.film import Film
+from node.domain.result import Baseline, Earlier, Heart, Ratio, Verdict
 
 RATIO_NOISE = 0.07
 """Breath and heartbeat move the ratio by up to about this much between two normal films."""

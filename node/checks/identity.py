@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.boxes import probability
-from models.site import lead
+from models.calibration.population import lead
+from models.numeric import probability
+from node.checks.context import Context
 from node.checks.evidence import Evidence, age_offset, sex_conflict, similarity, weigh
 from node.checks.header import is_child
-from node.checks.values import Context, Identity, Reference, Verdict
-from node.film import Film
+from node.domain.film import Film
+from node.domain.result import Identity, Reference, Verdict
 
 MISFILE_RATE = 0.001
 """The share of films taken to be misfiled, for `misfile_probability`."""

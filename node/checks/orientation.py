@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from node.film import Film
+from node.domain.film import Film
 
 
 def check_orientation(film: Film, priors: Sequence[Film]) -> str | None:

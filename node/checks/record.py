@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from node.checks.values import AlertKind, Result, Verdict
-from node.film import Header
+from node.domain.alerts import AlertKind
+from node.domain.film import Header
+from node.domain.result import Result, Verdict
 
 MOST_PRIORS = 5
 

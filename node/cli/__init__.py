@@ -28,7 +28,7 @@ from node.cli import (
     similar,
     studies,
 )
-from node.errors import NodeError
+from node.support.errors import NodeError
 from storage.errors import StoreError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

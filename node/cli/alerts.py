@@ -62,7 +62,7 @@ def dismiss(context: typer.Context, number: Number, remark: Note = None) -> None
 
 
 def _review(context: typer.Context, number: int, verdict: str, remark: str | None) -> None:
-    from node.records.opening import open_casebook
+    from node.modelops.opening import open_casebook
     from storage.alerts import AlertState
 
     with opened(context) as (config, store):

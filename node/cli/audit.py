@@ -65,24 +65,25 @@ def audit(
         raise typer.BadParameter("the node's store takes the node's model, so leave --model out.")
     config = config_of(context) if first or store or send or context.obj else None
 
-    from node.background import AUDIT, standing_back
-    from node.dicom.decoder import Decoders
+    from node.dicom.files.decoder import Decoders
+    from node.support.priority import AUDIT, standing_back
 
     # Only beside a node is there anything to give way to.
     niceness = AUDIT if config else 0
     with contextlib.ExitStack() as stack:
         decoder = stack.enter_context(standing_back(Decoders, niceness))
 
-        from models.analyser import Analyser
-        from models.networks import Networks
-        from node.audit import ranking, run, sources
-        from node.audit.courtesy import courtesy
+        from models.inference.analyser import Analyser
+        from models.inference.networks import Networks
+        from node.audit import run, sources, worklist
         from node.audit.workspace import open_workspace
-        from node.records.analysing import analysing
-        from node.records.reporting import keep_reports, with_patients
-        from node.records.weighing import Weighing
-        from node.reports.files import reports_to_match
-        from node.settings import Cluster, Listen, Reports
+        from node.audit.yielding import courtesy
+        from node.config.settings import Cluster, Listen, Reports
+        from node.modelops.placement import analysing
+        from node.records import importing
+        from node.records.report_files import reports_to_match
+        from node.records.report_matching import Weighing
+        from node.records.reports import keep_reports, with_patients
         from storage.images import Origin
 
         written = reports_to_match(reports or ())
@@ -115,9 +116,11 @@ def audit(
             items = [item for day in progress(days, "Asking the PACS") for item in pacs.items_of(day)]
         read = dict(give_way(progress(run.read_items(casebook, analyser, decoder, items), "Reading", len(items))))
         if not store:
-            run.drop_others(casebook, read.values())
-        for image_id in give_way(progress(run.in_date_order(casebook, (read[item] for item in items)), "Checking")):
-            run.check(casebook, image_id)
+            importing.drop_others(casebook, read.values())
+        for image_id in give_way(
+            progress(importing.in_date_order(casebook, (read[item] for item in items)), "Checking")
+        ):
+            importing.check(casebook, image_id)
         written = with_patients(casebook.store, written)
         keep_reports(casebook.store, written, Origin.AUDITED, casebook.clock())
         weighing.finish()
@@ -134,8 +137,8 @@ def audit(
                     emit(casebook.shelf.line(image, item.file))
                 elif image.status == "unreadable":
                     say(f"{item.file or image.uid} is unreadable: {image.reason}", error=True)
-        ranked = ranking.rank(casebook.shelf, {read[item]: item.file for item in reversed(items)})
-        ranking.write_ranking(casebook.shelf, ranked, statuses["analysed"], out)
+        ranked = worklist.rank(casebook.shelf, {read[item]: item.file for item in reversed(items)})
+        worklist.write_ranking(casebook.shelf, ranked, statuses["analysed"], out)
         if send and config:
             from node.audit.sending import send_results
 
@@ -154,6 +157,6 @@ def audit(
     say(
         f"{counted(statuses['analysed'], 'film')} analysed, {statuses['skipped']:,} skipped, "
         f"{statuses['unreadable']:,} unreadable; {len(ranked):,} with alerts. "
-        f"The ranked list is {out / ranking.PAGE} and {out / ranking.CSV}.",
+        f"The ranked list is {out / worklist.PAGE} and {out / worklist.CSV}.",
         error=as_json,
     )

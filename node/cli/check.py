@@ -22,12 +22,12 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Run the checks on files, each by itself. Needs no PACS, configuration or store."""
-    from node.dicom.decoder import Decoder
+    from node.dicom.files.decoder import Decoder
 
     if out:
         out.mkdir(parents=True, exist_ok=True)
     with Decoder() as decoder:
-        from node.film import Film
+        from node.domain.film import Film
         from node.results.wording import NOT_ASSESSED
         from node.standalone import Standalone
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from node.records.shelf import Shelf
-    from node.settings import Config
+    from node.config.settings import Config
+    from node.records.films import Shelf
     from storage.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object to a line.")]
@@ -32,21 +32,21 @@ def how_many(limit: int | None, as_json: bool) -> int:
 
 
 def config_of(context: typer.Context) -> "Config":
-    from node.config import load_config
+    from node.config.loading import load_config
 
     return load_config(context.obj)
 
 
 def config_if_any(context: typer.Context) -> "Config | None":
-    from node.config import DEFAULT_FILE, PREFIX
+    from node.config.loading import DEFAULT_FILE, PREFIX
 
     by_variables = any(name.startswith(f"{PREFIX}PACS") for name in os.environ)
     return config_of(context) if context.obj or by_variables or DEFAULT_FILE.exists() else None
 
 
 def model_named(name: str | None, config: "Config | None") -> Path:
-    from models.manifest import SHIPPED
-    from node.records.choice import chosen_model
+    from models.inference.manifest import SHIPPED
+    from node.modelops.registry import chosen_model
 
     return chosen_model(config) if name is None else SHIPPED if name == "shipped" else Path(name)
 
@@ -61,7 +61,7 @@ def opened(context: typer.Context) -> Iterator[tuple["Config", "Store"]]:
 
 
 def shelf_of(config: "Config", store: "Store") -> "Shelf":
-    from node.records.opening import open_casebook
+    from node.modelops.opening import open_casebook
 
     return open_casebook(config, store)[0].shelf
 

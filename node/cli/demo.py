@@ -13,7 +13,7 @@ from node.cli.output import say, show_image
 
 if TYPE_CHECKING:
     from node.demo.play import Played
-    from node.pipeline.service import Node
+    from node.service import Node
 
 
 def demo(
@@ -72,8 +72,8 @@ def _tell(played: "Played") -> None:
 
 
 def _leave_pages(node: "Node") -> None:
+    from node.config.settings import Web
     from node.demo.play import free_port
-    from node.settings import Web
     from node.web.accounts import Accounts, random_password
     from node.web.server import serve_web
 

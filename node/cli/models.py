@@ -5,23 +5,23 @@ from typing import Annotated
 
 import typer
 
-from node.cli import choosing, ranking, similar, training
+from node.cli import indications, registry, similar, training
 from node.cli.common import AsJson, DeviceOption, ModelOption, config_if_any, model_named
 from node.cli.output import emit, progress, say, table
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
 app.command()(training.data)
-training.train.command("ranking")(ranking.train_ranking)
+training.train.command("ranking")(indications.train_ranking)
 training.train.command("similar")(similar.train_ranker)
 app.add_typer(training.train, name="train")
-for command in (training.export, choosing.calibrate, choosing.use):
+for command in (training.export, registry.calibrate, registry.use):
     app.command()(command)
 
 
 @app.command("list")
 def list_models(context: typer.Context, model: ModelOption = None, as_json: AsJson = False) -> None:
     """List the networks in use, and how many stored films are still to be rebuilt for them."""
-    from models.manifest import Manifest
+    from models.inference.manifest import Manifest
     from storage.store import Store, exists
 
     config = config_if_any(context)
@@ -62,14 +62,14 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Run the whole pipeline on a labelled set, and print each figure with its 95% interval, by view, sex and age."""
-    from models.fitting.labelled import LabelledSet
-    from models.fitting.splits import with_splits
-    from models.manifest import SHIPPED
-    from models.networks import Networks
-    from node.checks.values import Context
-    from node.quality.evaluate import Evaluation
-    from node.quality.plots import plot
-    from node.records.choice import load_model
+    from models.datasets.labelled import LabelledSet
+    from models.datasets.splits import with_splits
+    from models.inference.manifest import SHIPPED
+    from models.inference.networks import Networks
+    from node.checks.context import Context
+    from node.modelops.evaluate import Evaluation
+    from node.modelops.plots import plot
+    from node.modelops.registry import load_model
 
     labelled, (manifest, calibration) = LabelledSet(films), load_model(model or SHIPPED)
     if model:

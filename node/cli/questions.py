@@ -9,10 +9,10 @@ import typer
 
 from node.cli.common import AsJson, note, opened, shelf_of
 from node.cli.output import counted, emit, moment, progress, say, short, table
-from node.errors import NodeError
+from node.support.errors import NodeError
 
 if TYPE_CHECKING:
-    from models.questions.heads import Head
+    from models.classifiers.heads import Head
     from storage.questions import StoredQuestion
     from storage.store import Store
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from node.cli.common import AsJson, Limit, config_of, how_many, note, opened, shelf_of
+from node.cli.indications import rank
 from node.cli.output import counted, emit, moment, say, short, table
-from node.cli.ranking import rank
-from node.errors import NodeError
+from node.support.errors import NodeError
 
 if TYPE_CHECKING:
     from node.reports.parser import Parsed
@@ -40,7 +40,7 @@ def parse(
     if texts.kind_of(file) == "text":
         found = [texts.read_text(file)]
     else:
-        from node.reports.files import read_reports
+        from node.records.report_files import read_reports
 
         found = [report.text for report in read_reports([file])]
     if not found:
@@ -100,9 +100,9 @@ def import_reports(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", exists=True, help=f"Files or folders: {KINDS}.")],
 ) -> None:
     """Put reports into the node's store, and weigh them against its films. Their alerts send no message."""
-    from node.records.reporting import keep_reports, with_patients
-    from node.records.weighing import Weighing
-    from node.reports.files import reports_to_match
+    from node.records.report_files import reports_to_match
+    from node.records.report_matching import Weighing
+    from node.records.reports import keep_reports, with_patients
     from storage.images import Origin
 
     read = reports_to_match(paths)

@@ -26,8 +26,8 @@ def serve(context: typer.Context) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_signal)
 
-    from node.logs import start_logging
-    from node.pipeline.service import Node
+    from node.service import Node
+    from node.support.logs import start_logging
 
     start_logging(config.log_format)
     with Node(config):
@@ -42,7 +42,7 @@ def serve(context: typer.Context) -> None:
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what the node is doing."""
-    from node.status import read_status
+    from node.records.status import read_status
 
     with opened(context) as (config, store):
         found = read_status(config, store)

@@ -8,7 +8,7 @@ import typer
 
 from node.cli.common import AsJson, config_of
 from node.cli.output import emit, say, table
-from node.errors import ConfigError
+from node.support.errors import ConfigError
 
 T = TypeVar("T")
 LOOPBACK = "127.0.0.1"
@@ -33,7 +33,7 @@ def init(
     """Write a configuration, and make the store and its key. On a terminal it asks for what the options leave out."""
     import tomlkit
 
-    from node.config import DEFAULT_FILE, load_config, validate
+    from node.config.loading import DEFAULT_FILE, load_config, validate
     from storage.files import write_private
     from storage.store import Store
 
@@ -89,7 +89,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Find what is wrong. Tries the store, the networks and each connection. Exits 1 if anything fails."""
-    from node.diagnosis import diagnose
+    from node.doctor import diagnose
 
     outcomes = list(diagnose(config_of(context), send_tests))
     if as_json:
@@ -102,9 +102,9 @@ def doctor(
 
 def echo(context: typer.Context, peer: Annotated[str, typer.Argument(help="A name under [peers].")] = "pacs") -> None:
     """Send the PACS a C-ECHO."""
-    from node import diagnosis
+    from node.doctor import echo as send_echo
 
     config = config_of(context)
     if peer not in (reachable := [name for name, each in config.all_peers.items() if each.reachable]):
         raise ConfigError(f"{peer!r} is not a peer that can be called. These are: {', '.join(reachable)}.")
-    say(f"{config.all_peers[peer].ae_title or peer} {diagnosis.echo(config, peer)}.")
+    say(f"{config.all_peers[peer].ae_title or peer} {send_echo(config, peer)}.")

@@ -11,7 +11,7 @@ from node.cli.common import AsJson, DeviceOption, note, opened
 from node.cli.output import counted, emit, progress, say, table
 
 if TYPE_CHECKING:
-    from node.film import Film, Header
+    from node.domain.film import Film, Header
     from node.similar.cases import Region, Similar
 
 PICTURES = ".png", ".svg", ".pdf"
@@ -40,7 +40,7 @@ def similar(
     """List other patients' stored films that are most like a film, and the vote of their findings."""
     box = None if region is None else _box(region)
 
-    from node.records.opening import open_casebook
+    from node.modelops.opening import open_casebook
     from node.similar.cases import Finder
     from node.similar.queries import film_in_file, stored_films
 
@@ -80,7 +80,7 @@ def map_store(
             f"--out is {out}; it must be in a folder that exists, and end in {', '.join(PICTURES)}."
         )
 
-    from node.records.opening import open_casebook
+    from node.modelops.opening import open_casebook
     from node.similar.map import draw, lay_out
 
     with opened(context) as (config, store):
@@ -105,15 +105,15 @@ def train_ranker(
     as_json: AsJson = False,
 ) -> None:
     """Fit the ranker of similar cases, and print what each part adds and costs, cross-validated by patient."""
-    from models.analyser import Analyser
-    from models.fitting.labelled import LabelledSet
-    from models.fitting.ranker import Collection
-    from models.fitting.retrieval import fit_ranker
-    from models.manifest import SHIPPED
-    from models.networks import Networks
-    from models.ranker import networks_of
-    from node.quality.ranker import cross_validate, figures, judged_films
-    from node.records.choice import load_model
+    from models.datasets.labelled import LabelledSet
+    from models.inference.analyser import Analyser
+    from models.inference.manifest import SHIPPED
+    from models.inference.networks import Networks
+    from models.retrieval.fit import Collection
+    from models.retrieval.precision import fit_ranker
+    from models.retrieval.rerank import networks_of
+    from node.modelops.registry import load_model
+    from node.modelops.rerank import cross_validate, figures, judged_films
 
     labelled = LabelledSet(films)
     manifest, calibration = load_model(model if model and not model.samefile(SHIPPED) else SHIPPED)

@@ -6,7 +6,7 @@ import typer
 
 from node.cli.common import AsJson, Limit, how_many, note, opened, shelf_of
 from node.cli.output import counted, emit, moment, say, short, show_image, table
-from node.errors import NodeError
+from node.support.errors import NodeError
 
 if TYPE_CHECKING:
     from storage.store import Store
@@ -88,12 +88,12 @@ def retry(
     ] = None,
 ) -> None:
     """Try again now. Read what was unreadable, ask for priors, and send what is owed."""
-    from node import retrying
+    from node.pipeline.retry import retry_now
     from storage.locks import is_served
 
     with opened(context) as (_, store):
         chosen = (store.studies.named(study) or _unknown(study)) if study else store.studies.unfinished()
-        retrying.retry(store, chosen)
+        retry_now(store, chosen)
         if not study:
             store.outbox.hurry()
         note(store, "retried", study or "", chosen[0].patient if study else None)

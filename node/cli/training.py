@@ -14,7 +14,7 @@ from node.cli.common import AsJson, DeviceOption, config_of
 from node.cli.output import emit, progress, say, table
 
 if TYPE_CHECKING:
-    from models.fitting.labelled import FilmSet
+    from models.datasets.labelled import FilmSet
 
 train = typer.Typer(no_args_is_help=True, help="Train a network. Repeat the command to carry on after a break.")
 
@@ -39,15 +39,15 @@ NETWORKS = {
 
 
 def films_in(context: typer.Context, folder: Path | None) -> AbstractContextManager["FilmSet"]:
-    from node.training.sources import open_films
+    from node.modelops.sources import open_films
 
     return open_films(folder, lambda: config_of(context), _progress)
 
 
 def data(context: typer.Context, films: Source = None, as_json: AsJson = False) -> None:
     """Count the patients and films that a source gives for training, fitting and judging."""
-    from models.fitting.labelled import TRAIN, by_patient
-    from node.training.sources import unseen
+    from models.datasets.labelled import TRAIN, by_patient
+    from node.modelops.sources import unseen
 
     with films_in(context, films) as found:
         learned = [film for film in found.films if film.split == TRAIN and film.film not in found.oddities]
@@ -103,7 +103,7 @@ def _train(
     from models.training.devices import Place
     from models.training.run import Plan
     from models.training.tasks import TASKS
-    from node.training import running
+    from node.modelops.train import Session, run_training
 
     task, place = TASKS[context.command.name or ""], Place.choose(device, precision)
     plan = Plan(
@@ -116,9 +116,9 @@ def _train(
         freeze=freeze,
         seed=seed,
     )
-    session = running.Session(place, device, screen, memory * 10**6, _progress, say if place.leads else lambda _: None)
+    session = Session(place, device, screen, memory * 10**6, _progress, say if place.leads else lambda _: None)
     with films_in(context, films) as found:
-        running.train(plan, found, out, session)
+        run_training(plan, found, out, session)
 
 
 for _name, _help in NETWORKS.items():
@@ -142,7 +142,7 @@ def export(
 ) -> None:
     """Write a model from trained networks, after checking ONNX against PyTorch on real films."""
     _need_torch()
-    from models.manifest import SHIPPED, Manifest
+    from models.inference.manifest import SHIPPED, Manifest
     from models.training import export as exporting
     from models.training.run import Run
 

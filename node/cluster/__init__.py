@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from node.errors import NodeError
+from node.support.errors import NodeError
 
 if find_spec("distributed") is None:
     raise NodeError('a cluster needs Dask.\nInstall the cluster extra: pip install ".[cluster]".')

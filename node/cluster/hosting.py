@@ -12,7 +12,7 @@ from typing import Any
 import dask.config
 from distributed import Nanny, Scheduler
 
-from models.networks import Device, count_gpus
+from models.inference.networks import Device, count_gpus
 from node.cluster.tasks import DEVICE
 from node.cluster.trust import security
 

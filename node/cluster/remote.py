@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 
 from distributed import Client
 
-from models.analyser import Analyser
-from models.analysis import Analysis
-from models.picture import Picture
+from models.inference.analyser import Analyser
+from models.inference.analysis import Analysis
+from models.inference.picture import Picture
 from node.cluster import tasks
 from node.cluster.trust import security
-from node.errors import NodeError, PeerUnavailable
-from node.settings import Cluster
+from node.config.settings import Cluster
+from node.support.errors import NodeError, PeerUnavailable
 
 SHARE = 16
 """The most pictures in one task."""

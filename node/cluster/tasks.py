@@ -8,14 +8,14 @@ from pathlib import Path
 
 from distributed import Worker, WorkerPlugin, get_worker
 
-from models.analyser import Analyser
-from models.analysis import Analysis
-from models.calibration import Calibration
-from models.manifest import MANIFEST, Manifest, digest
-from models.networks import Networks
-from models.picture import Picture
+from models.calibration.parameters import Calibration
+from models.inference.analyser import Analyser
+from models.inference.analysis import Analysis
+from models.inference.manifest import MANIFEST, Manifest, digest
+from models.inference.networks import Networks
+from models.inference.picture import Picture
 from node import __version__
-from node.errors import NodeError
+from node.support.errors import NodeError
 
 DEVICE = "PRIORCHECK_DEVICE"
 

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from distributed.security import Security
 
-from node.errors import NodeError
+from node.support.errors import NodeError
 from storage.files import close_synced, open_private
 
 LOOPBACK = "127.0.0.1", "::1", "localhost"

@@ -9,10 +9,10 @@ from pydicom import Dataset
 from pynetdicom import build_context, evt
 from pynetdicom.sop_class import Verification
 
-from node.dicom import wire
-from node.dicom.dimse_archive import FIND, GET, PLAIN
-from node.dicom.values import dataset_of, text
-from node.errors import PeerError
+from node.dicom.files.values import dataset_of, text
+from node.dicom.net import wire
+from node.dicom.net.dimse_archive import FIND, GET, PLAIN
+from node.support.errors import PeerError
 
 TITLE, HOST, PENDING = "PACS", "127.0.0.1", 0xFF00
 IDENTIFIED_BY = {

@@ -11,15 +11,15 @@ from typing import Any
 
 from pydicom import Dataset
 
-from node.config import validate
+from node.config.loading import validate
 from node.demo.pacs import HOST, TITLE, MemoryPacs
 from node.demo.scenes import Scene
-from node.dicom.header import read_header
-from node.dicom.writer import encode
-from node.errors import NodeError
-from node.pipeline.service import Node
-from node.records.shelf import result_of
+from node.dicom.files.header import read_header
+from node.dicom.files.writer import encode
+from node.records.films import result_of
 from node.results.picture import draw
+from node.service import Node
+from node.support.errors import NodeError
 from storage.files import write_private
 from storage.studies import BUSY
 

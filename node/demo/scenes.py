@@ -15,12 +15,12 @@ import numpy as np
 import requests
 from pydicom import Dataset, dcmread
 
-from models.picture import from_file
-from node.audit.sources import files_in
-from node.dicom.header import read_header
-from node.dicom.reader import read_dataset
-from node.dicom.synthetic import radiograph
-from node.errors import NodeError, Skipped, Unreadable
+from models.imaging.pixels import from_file
+from node.dicom.files.header import read_header
+from node.dicom.files.reader import read_dataset
+from node.dicom.files.synthetic import radiograph
+from node.support.errors import NodeError, Skipped, Unreadable
+from node.support.folders import files_in
 
 PUBLISHER = "https://raw.githubusercontent.com/ml-workgroup/covid-19-image-repository/ad7ab099b425f16e06bba22322336b7d6a732965/png"
 CREDIT = "Films: Hannover Medical School, CC BY 3.0, doi:10.6084/m9.figshare.12275009."

@@ -5,8 +5,8 @@ import time
 
 from pydicom import Dataset
 
-from node.dicom.values import dataset_of, items, text
-from node.pipeline.composing import finish
+from node.dicom.files.values import dataset_of, items, text
+from node.pipeline.compose import finish
 from node.pipeline.worker import backoff
 from storage.store import Store
 

@@ -1,10 +1,10 @@
 """Records get corrected, and a PACS seldom says so. So it is asked."""
 
-from node.dicom import queries
-from node.dicom.archive import Archive
-from node.film import Header
+from node.dicom.net import queries
+from node.dicom.net.archive import Archive
+from node.domain.film import Header
 from node.records.admission import refile, withdraw
-from node.records.casebook import Casebook
+from node.records.records import Casebook
 from storage.images import Image
 
 # In DICOM's JSON model: name, ID, issuer, the issuer's qualifiers, birth date and sex.

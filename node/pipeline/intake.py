@@ -8,18 +8,18 @@ from functools import partial
 from pydicom import Dataset
 from pydicom.uid import UID
 
-from node.dicom.archive import Inbox
-from node.dicom.arrival import MEGABYTE, Arrival, NoRoom
-from node.dicom.header import read_issuer
-from node.dicom.selection import FILM_CLASSES, is_ours, why_not_a_film
-from node.dicom.values import text
-from node.film import Header
-from node.logs import Throttle, log
+from node.config.settings import Config
+from node.dicom.files.header import read_issuer
+from node.dicom.files.selection import FILM_CLASSES, is_ours, why_not_a_film
+from node.dicom.files.values import text
+from node.dicom.net.archive import Inbox
+from node.dicom.net.arrival import MEGABYTE, Arrival, NoRoom
+from node.domain.film import Header
 from node.pipeline import commitment
 from node.pipeline.worker import Bell
 from node.records.admission import skip_unread
-from node.settings import Config
-from node.status import REFUSED
+from node.records.status import REFUSED
+from node.support.logs import Throttle, log
 from storage.errors import StoreError
 from storage.images import Origin
 from storage.store import Store

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from node.errors import PeerError, PeerUnavailable
-from node.logs import log
 from node.pipeline.worker import backoff
-from node.status import OUTAGE
+from node.records.status import OUTAGE
+from node.support.errors import PeerError, PeerUnavailable
+from node.support.logs import log
 from storage.facts import Facts
 
 LONGEST_PAUSE = 15

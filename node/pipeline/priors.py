@@ -4,16 +4,17 @@ import time
 from datetime import datetime
 
 from node.checks.record import MOST_PRIORS, Entry
-from node.dicom import queries
-from node.dicom.archive import Archive, Instance, connect
-from node.errors import PeerError, PeerUnavailable
-from node.film import Header
+from node.config.settings import Config
+from node.dicom.net import queries
+from node.dicom.net.archive import Archive, Instance
+from node.dicom.net.connect import connect
+from node.domain.film import Header
 from node.pipeline.corrections import follow_corrections
 from node.pipeline.intake import Intake
 from node.pipeline.outages import Outage
 from node.pipeline.worker import Bell, attempt, backoff
-from node.records.casebook import Casebook
-from node.settings import Config
+from node.records.records import Casebook
+from node.support.errors import PeerError, PeerUnavailable
 from storage.images import Image, Origin, Status
 from storage.studies import State, Study
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from node.logs import Throttle, fault, log
+from node.support.logs import Throttle, fault, log
 from storage.errors import StoreError
 from storage.store import Store
 from storage.studies import State, Study

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from models.analysis import Analysis
+from models.inference.analysis import Analysis
 from node.checks.duplicate import same_exposure
-from node.dicom.reader import Refusal
-from node.film import Film, Header
-from node.records.casebook import Casebook
+from node.dicom.files.reader import Refusal
+from node.domain.film import Film, Header
+from node.records.records import Casebook
 from storage.alerts import AlertState
 from storage.images import Image, Origin, Status
 from storage.store import Store

@@ -3,9 +3,9 @@
 import json
 import math
 
-from node.errors import NodeError
-from node.records.shelf import Shelf
-from node.records.weighing import report_of
+from node.records.films import Shelf
+from node.records.report_matching import report_of
+from node.support.errors import NodeError
 from storage import upkeep
 from storage.images import Image
 from storage.tombstones import Tombstones

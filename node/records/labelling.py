@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, FiniteFloat
 
-from models.fitting.tables import read_rows
-from models.picture import Box
-from node.errors import NodeError
-from node.film import Film
-from node.records.shelf import Shelf
+from models.datasets.tables import read_rows
+from models.imaging.geometry import Box
+from node.domain.film import Film
+from node.records.films import Shelf
+from node.support.errors import NodeError
 from storage.questions import Label
 
 MOST_ROWS = 1000

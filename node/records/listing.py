@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from node.checks.values import AlertKind
-from node.records.reporting import reading_of
-from node.records.shelf import Shelf
+from node.domain.alerts import AlertKind
+from node.records.films import Shelf
+from node.records.reports import reading_of
 from node.reports.report import Report
 from storage.alerts import AlertState, StoredAlert
 from storage.reports import StoredReport

@@ -7,16 +7,16 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from models.classifiers.inputs import Example
 from models.errors import ModelError
-from models.picture import Box
-from models.questions.views import Example
-from node.checks.values import Answer
-from node.film import Film
-from node.records.shelf import Shelf
+from models.imaging.geometry import Box
+from node.domain.film import Film
+from node.domain.result import Answer
+from node.records.films import Shelf
 from storage.questions import Label, StoredQuestion
 
 if TYPE_CHECKING:
-    from models.questions.heads import Head
+    from models.classifiers.heads import Head
 
 
 class Questioner:
@@ -56,7 +56,7 @@ class Questioner:
 
 
 def fit(shelf: Shelf, labels: Sequence[Label]) -> "Head":
-    from models.questions.heads import fit_head
+    from models.classifiers.heads import fit_head
 
     by_film: dict[int, list[Label]] = {}
     for label in labels:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from node.errors import Unreadable
 from node.reports.scope import ABSENT, PRESENT, UNCERTAIN, is_filler, is_thing
 from node.reports.sentences import BODY, Mark, Sentence, sentences_of
 from node.reports.statements import Statement, statements_of
 from node.reports.vocabulary import Vocabulary
+from node.support.errors import Unreadable
 
 LONGEST_TEXT = 1_000_000
 EMPTY = "it has no findings and no impression"

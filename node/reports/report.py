@@ -6,7 +6,8 @@ from datetime import date, datetime
 
 from pydantic import BaseModel
 
-from node.film import Header, Sex
+from node.domain.film import Header
+from node.domain.patient import Sex
 from node.reports.sentences import Sentence, sentences_of
 from node.reports.vocabulary import WORD, Vocabulary, load_vocabulary
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from node.errors import NodeError
+from node.support.errors import NodeError
 
 LARGEST_MESSAGE = 16_000_000
 

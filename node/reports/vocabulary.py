@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from node.errors import ConfigError
+from node.support.errors import ConfigError
 
 SHIPPED = Path(__file__).with_name("vocabulary.toml")
 WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+|[,:;.!?/()>]")

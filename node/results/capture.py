@@ -4,9 +4,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from node.checks.values import Result
-from node.dicom.values import dataset_of
-from node.film import Film
+from node.dicom.files.values import dataset_of
+from node.domain.film import Film
+from node.domain.result import Result
 from node.results.picture import draw
 from node.results.series import beside, pointer_to
 

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from models.manifest import Manifest
-from node.dicom.writer import encode
-from node.film import Film
-from node.results.checked import Checked
-from node.results.companions import companions
-from node.results.report import build_report
+from models.inference.manifest import Manifest
+from node.dicom.files.writer import encode
+from node.domain.checked import Checked
+from node.domain.film import Film
+from node.results.attachments import companions
+from node.results.structured_report import build_report
 
 SUFFIXES = {"SR": ".sr.dcm", "OT": ".sc.dcm", "PR": ".pr.dcm"}
 

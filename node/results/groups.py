@@ -9,12 +9,12 @@ import numpy as np
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from models.manifest import Manifest
-from node.checks.values import Finding, Result
-from node.dicom.selection import FILM_CLASSES
-from node.film import Header
+from models.inference.manifest import Manifest
+from node.dicom.files.selection import FILM_CLASSES
+from node.domain.checked import Checked
+from node.domain.film import Header
+from node.domain.result import Finding, Result
 from node.results import wording
-from node.results.checked import Checked
 
 SCHEME = "99PRIORCHECK"
 PERCENT = Code("%", "UCUM", "%")

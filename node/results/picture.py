@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont
 
-from models.picture import Box, Pixels, Pose
-from models.registration import subtraction
-from node.checks.values import Finding, Result
-from node.film import Film
+from models.imaging.geometry import Box, Pose
+from models.imaging.pixels import Pixels
+from models.imaging.registration import subtraction
+from node.domain.film import Film
+from node.domain.result import Finding, Result
 from node.results import wording
 
 SIDE, TITLE, MARGIN = 640, 36, 18

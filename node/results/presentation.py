@@ -3,10 +3,10 @@
 from pydicom import Dataset
 from pydicom.uid import GrayscaleSoftcopyPresentationStateStorage
 
-from node.checks.values import Finding
-from node.dicom.values import dataset_of
+from node.dicom.files.values import dataset_of
+from node.domain.checked import Checked
+from node.domain.result import Finding
 from node.results import wording
-from node.results.checked import Checked
 from node.results.series import beside, pointer_to
 
 SERIES_OFFSET = 200

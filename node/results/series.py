@@ -5,8 +5,8 @@ from datetime import datetime
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
-from node.dicom.values import dataset_of
-from node.film import Header
+from node.dicom.files.values import dataset_of
+from node.domain.film import Header
 
 TYPE_2 = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),

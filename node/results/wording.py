@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 
-from node.checks.values import AlertKind, Finding, Heart, Identity, Result, Verdict
-from node.dicom.selection import SERIES_PREFIX
+from node.dicom.files.selection import SERIES_PREFIX
+from node.domain.alerts import AlertKind
+from node.domain.result import Finding, Heart, Identity, Result, Verdict
 
 NOT_ASSESSED = "Not assessed: pneumothorax, small nodules, tubes and lines"
 INTENDED_USE = (

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calibration import Calibration
-from models.likeness import Lineup, Portrait, shortlist
-from models.manifest import Manifest
-from models.picture import Box
-from models.ranker import CANDIDATES, PLAIN, REGION_CANDIDATES, Ranker
+from models.calibration.parameters import Calibration
+from models.imaging.geometry import Box
+from models.inference.manifest import Manifest
+from models.retrieval.features import Lineup, Portrait, shortlist
+from models.retrieval.rerank import CANDIDATES, PLAIN, REGION_CANDIDATES, Ranker
 from node.checks.findings import check_findings, film_probabilities
-from node.checks.values import Finding
-from node.errors import NodeError
-from node.film import Film, Header
-from node.records.shelf import Shelf
-from node.records.surroundings import likenesses, owner_of
+from node.domain.film import Film, Header
+from node.domain.result import Finding
+from node.records.films import Shelf
+from node.records.site_context import likenesses, owner_of
+from node.support.errors import NodeError
 
 Region = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels of the image as it is stored."""

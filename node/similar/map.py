@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 
-from models.picture import Floats
-from node.checks.values import AlertKind
-from node.errors import NodeError
-from node.records.casebook import Casebook
-from node.records.shelf import result_of
-from node.records.surroundings import likenesses
+from models.numeric import Floats
+from node.domain.alerts import AlertKind
+from node.records.films import result_of
+from node.records.records import Casebook
+from node.records.site_context import likenesses
 from node.similar.cases import labels_of, seen_on
+from node.support.errors import NodeError
 from storage.alerts import AlertState
 from storage.images import Image
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from models.manifest import Manifest
-from node.errors import NodeError
-from node.film import Film
-from node.records.casebook import Casebook
-from node.records.shelf import Shelf
+from models.inference.manifest import Manifest
+from node.domain.film import Film
+from node.records.films import Shelf
+from node.records.records import Casebook
+from node.support.errors import NodeError
 
 if TYPE_CHECKING:
-    from models.networks import Device
+    from models.inference.networks import Device
 
 NOT_STORED = 0
 
@@ -34,10 +34,10 @@ def stored_films(shelf: Shelf, name: str) -> list[Film]:
 
 def film_in_file(casebook: Casebook, manifest: Manifest, device: "Device", path: Path) -> Film:
     """It is analysed in memory, and never stored."""
-    from models.analyser import Analyser
-    from models.networks import Networks
-    from node.dicom.decoder import Decoder
-    from node.dicom.reader import Refusal
+    from models.inference.analyser import Analyser
+    from models.inference.networks import Networks
+    from node.dicom.files.decoder import Decoder
+    from node.dicom.files.reader import Refusal
     from node.records.analysing import analyse
 
     with Decoder() as decoder:

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
-from node.settings import Web
+from node.config.settings import Web
 
 LARGEST_FORM = 32_768
 THIS_MACHINE = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?")

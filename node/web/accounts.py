@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from cryptography.exceptions import InvalidKey
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
-from node.errors import NodeError
+from node.support.errors import NodeError
 from storage.store import Store
 from storage.tombstones import Tombstones
 

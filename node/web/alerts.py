@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 
-from node.checks.values import AlertKind
-from node.errors import NodeError
+from node.domain.alerts import AlertKind
+from node.support.errors import NodeError
 from node.web.comparison import compare_for
 from node.web.panels import shown
-from node.web.visit import LARGEST_NUMBER, Acting, Number, Reviewer, Visit
+from node.web.request_context import LARGEST_NUMBER, Acting, Number, Reviewer, Visit
 from storage.alerts import AlertState, StoredAlert
 
 router = APIRouter()

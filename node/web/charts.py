@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from node.film import Header
+from node.domain.film import Header
 from node.web.rendering import day
 
 MOST_POINTS, MOST_BARS = 12, 30

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from models.registration import subtraction
-from node.checks.reading import Reading
-from node.checks.values import AlertKind, Result, Verdict
-from node.records.casebook import Casebook
-from node.records.reporting import reading_of
-from node.records.shelf import Shelf
+from models.imaging.registration import subtraction
+from node.checks.report_agreement import Reading
+from node.domain.alerts import AlertKind
+from node.domain.result import Result, Verdict
+from node.records.films import Shelf
+from node.records.records import Casebook
+from node.records.reports import reading_of
 from node.web.panels import Panel, Shown, derived, labelled, panel, shown
 from node.web.rendering import span
 

@@ -12,7 +12,7 @@ from node.checks.record import Entry, in_order
 from node.web.charts import ratio_chart
 from node.web.comparison import compare
 from node.web.panels import Shown, labelled, panel, shown
-from node.web.visit import Acting, Number, Reviewer, Visit
+from node.web.request_context import Acting, Number, Reviewer, Visit
 from storage.images import Status
 
 router = APIRouter()

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Response
 
-from node.errors import NodeError
-from node.logs import Throttle, log
+from node.support.errors import NodeError
+from node.support.logs import Throttle, log
 from node.web.accounts import SHORTEST, Account
-from node.web.guessing import TooSoon
+from node.web.login_throttle import TooSoon
 from node.web.rendering import sentence, span
-from node.web.visit import Acting, Anyone, Reviewer, Visit, is_sealed
+from node.web.request_context import Acting, Anyone, Reviewer, Visit, is_sealed
 
 router = APIRouter()
 Text = Annotated[str, Form()]

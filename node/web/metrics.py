@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from node.settings import Config
-from node.status import read_status
+from node.config.settings import Config
+from node.records.status import read_status
 from storage.store import Store
 
 MOST_STATIONS = 200

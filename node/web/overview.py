@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from node.checks.values import AlertKind
-from node.dicom.selection import SERIES_PREFIX
-from node.status import OUTAGE, PAUSED
+from node.dicom.files.selection import SERIES_PREFIX
+from node.domain.alerts import AlertKind
+from node.records.status import OUTAGE, PAUSED
 from node.web.charts import rate_chart
-from node.web.visit import LARGEST_NUMBER, Reviewer, Visit
+from node.web.request_context import LARGEST_NUMBER, Reviewer, Visit
 from storage.alerts import AlertState, StoredAlert
 from storage.studies import BUSY, State, Study
 

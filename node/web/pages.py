@@ -10,10 +10,10 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from node.logs import fault, log
+from node.support.logs import fault, log
 from node.web import alerts, films, login, overview
 from node.web.access import guard
-from node.web.visit import Desk, NotLoggedIn, Visit
+from node.web.request_context import Desk, NotLoggedIn, Visit
 
 
 def review_pages(desk: Desk) -> FastAPI:

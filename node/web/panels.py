@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import cv2
 
-from models.analysis import Analysis
-from models.picture import Pixels, Pose, shrink, to_png
-from node.checks.values import Finding, Result
-from node.film import Film, Header
-from node.records.shelf import Shelf, result_of
+from models.imaging.geometry import Pose
+from models.imaging.pixels import Pixels, shrink, to_png
+from models.inference.analysis import Analysis
+from node.domain.film import Film, Header
+from node.domain.result import Finding, Result
+from node.records.films import Shelf, result_of
 from storage.images import Image
 
 SIDE, LINE, THUMBNAIL = 1000, 40, 512

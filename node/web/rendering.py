@@ -5,8 +5,9 @@ from datetime import date, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from node.checks.identity import MISFILE_RATE
-from node.checks.values import AlertKind, Finding
-from node.film import Header
+from node.domain.alerts import AlertKind
+from node.domain.film import Header
+from node.domain.result import Finding
 from node.results import wording
 
 KINDS: dict[str, str] = {

@@ -12,16 +12,16 @@ from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from node.errors import ConfigError
-from node.logs import log
-from node.settings import Web
-from node.sockets import listen_on
+from node.config.settings import Web
+from node.support.errors import ConfigError
+from node.support.logs import log
+from node.support.sockets import listen_on
 from node.web.pages import review_pages
-from node.web.visit import Desk
+from node.web.request_context import Desk
 from storage.errors import StoreError
 
 if TYPE_CHECKING:
-    from node.pipeline.service import Node
+    from node.service import Node
 
 
 def application(node: "Node", web: Web) -> FastAPI:

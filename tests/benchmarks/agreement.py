@@ -1,12 +1,12 @@
 """How often the tuned networks give the verdict that the stored ones do. About half an hour on two cores."""
 
-from models.analyser import Analyser
-from models.calibration import Calibration
-from models.fitting.figures import Share
-from models.manifest import Manifest
-from models.networks import Networks
-from node.quality.archive import audited, misfile
-from node.quality.fit import read_sample
+from models.calibration.figures import Share
+from models.calibration.parameters import Calibration
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from node.modelops.fit import read_sample
+from node.modelops.known_archive import audited, misfile
 from tests.support.films import labelled
 
 

@@ -4,9 +4,9 @@ from io import BytesIO
 
 from pydicom import dcmread, uid
 
-from models.picture import squash
-from node.dicom.reader import read_contents
-from node.dicom.writer import encode
+from models.imaging.pixels import squash
+from node.dicom.files.reader import read_contents
+from node.dicom.files.writer import encode
 from tests.benchmarks.latency import full_size
 from tests.benchmarks.timing import by_turns, compare
 from tests.support import needs

@@ -4,8 +4,8 @@ import numpy as np
 import timm
 import torch
 
-from models.picture import squash
-from models.site import unit
+from models.imaging.pixels import squash
+from models.numeric import unit
 
 WEIGHTS, SIDE = "densenet201.tv_in1k", 224
 

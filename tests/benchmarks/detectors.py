@@ -12,18 +12,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from models.analyser import Analyser
-from models.anatomy import thorax
-from models.calibration import Calibration
-from models.faults.patterns import find_patterns
-from models.manifest import Manifest
-from models.networks import Networks
-from models.picture import Picture, shrink, to_png
-from node.audit.run import enter
+from models.artifacts.patterns import find_patterns
+from models.calibration.parameters import Calibration
+from models.imaging.anatomy import thorax
+from models.imaging.pixels import shrink, to_png
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from models.inference.picture import Picture
 from node.checks.coverage import check_coverage
-from node.checks.values import Identity, Result, Verdict
-from node.film import Film, Header
-from node.records.opening import open_casebook
+from node.domain.film import Film, Header
+from node.domain.result import Identity, Result, Verdict
+from node.modelops.opening import open_casebook
+from node.records.importing import enter
 from storage.store import Store
 from tests.support import needs
 from tests.support.faults import blot, frame, label, line, painted, stripes

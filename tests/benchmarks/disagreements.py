@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 
-from models.analyser import Analyser
-from models.calibration import Calibration
-from models.fitting.figures import Share
-from models.fitting.labelled import LabelledSet
-from models.fitting.splits import lot
-from models.manifest import Manifest
-from models.networks import Networks
+from models.calibration.figures import Share
+from models.calibration.parameters import Calibration
+from models.datasets.labelled import LabelledSet
+from models.datasets.splits import lot
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from node.checks.context import Context
 from node.checks.film import check_film
-from node.checks.reading import SURE, Seen, check_reading, sure_enough
-from node.checks.values import Context
-from node.quality.films import is_adult
-from node.quality.fit import fit_thresholds, read_sample
+from node.checks.report_agreement import SURE, Seen, check_reading, sure_enough
+from node.modelops.fit import fit_thresholds, read_sample
+from node.modelops.samples import is_adult
 from node.reports.parser import parse
 from node.reports.report import Report
 from node.reports.vocabulary import load_vocabulary

@@ -4,10 +4,11 @@ import zipfile
 
 import numpy as np
 
-from models.anatomy import HEART, cardiothoracic_ratio
-from models.manifest import Manifest
-from models.networks import Networks
-from models.picture import Picture, from_file
+from models.imaging.anatomy import HEART, cardiothoracic_ratio
+from models.imaging.pixels import from_file
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from models.inference.picture import Picture
 from tests.support import needs
 from tests.support.films import labelled
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from models.kernels import blocks, choice, runners
-from models.manifest import Manifest
-from models.networks import Networks, count_gpus
-from models.picture import Picture, squash
+from models.imaging.pixels import squash
+from models.inference import rewriting, runners, tuning
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks, count_gpus
+from models.inference.picture import Picture
 from tests.benchmarks.timing import by_turns, compare
 from tests.support.films import labelled
 
@@ -43,7 +44,7 @@ def profile(manifest, picture):
     with tempfile.TemporaryDirectory() as scratch:
         for name in NAMES:
             stored, options = manifest.weights(name), onnxruntime.SessionOptions()
-            content = blocks.rewrite(stored, "int8") if name in choice.IN_EIGHT_BITS else stored
+            content = rewriting.rewrite(stored, "int8") if name in tuning.IN_EIGHT_BITS else stored
             options.intra_op_num_threads, options.enable_profiling = 1, True
             options.profile_file_prefix = f"{scratch}/{name}"
             session = onnxruntime.InferenceSession(content, options, [runners.CPU])

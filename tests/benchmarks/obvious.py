@@ -16,7 +16,7 @@ from pydicom.pixels import apply_voi_lut
 from pydicom.sr.coding import Code
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
 
-from models.manifest import Manifest
+from models.inference.manifest import Manifest
 from models.training.tasks import TASKS
 from models.training.weights import load_weights
 

@@ -8,14 +8,15 @@ import numpy as np
 from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
-from models.analyser import Analyser
-from models.calibration import Calibration
+from models.calibration.parameters import Calibration
+from models.classifiers.heads import fit_head
+from models.classifiers.inputs import Example
 from models.errors import ModelError
-from models.manifest import Manifest
-from models.networks import Networks
-from models.picture import Box, Picture
-from models.questions.heads import fit_head
-from models.questions.views import Example
+from models.imaging.geometry import Box
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from models.inference.picture import Picture
 from tests.support.devices import devices
 from tests.support.films import pixels
 

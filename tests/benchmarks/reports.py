@@ -6,13 +6,14 @@ import sys
 import time
 from collections import Counter
 
-from models.fitting.ranking import best_of, common_findings, cross_validated, figures, fit_ranker
-from node.checks.reading import Seen, check_reading
-from node.checks.values import Identity, Result
-from node.film import Header
-from node.reports.files import Row
+from models.indications.fit import best_of, common_findings, cross_validated, figures, fit_ranker
+from node.checks.report_agreement import Seen, check_reading
+from node.domain.film import Header
+from node.domain.result import Identity, Result
+from node.modelops.indications import available_fits
+from node.records.report_files import Row
+from node.reports.indications import examples_of
 from node.reports.parser import parse
-from node.reports.ranking import available_fits, examples_of
 from node.reports.scope import ABSENT, PRESENT, UNCERTAIN, scopes_of
 from node.reports.sentences import sentences_of
 from node.reports.vocabulary import load_vocabulary

@@ -15,17 +15,17 @@ from pathlib import Path
 
 import numpy as np
 
-from models.analyser import Analyser
-from models.analysis import SEMANTIC_SHARE
-from models.calibration import Calibration
-from models.manifest import SHIPPED, Manifest
-from models.networks import Networks
-from models.site import unit
-from node.audit.run import enter
-from node.records.casebook import Casebook
-from node.records.choice import load_model
-from node.records.shelf import Shelf
-from node.records.surroundings import SEARCHED
+from models.calibration.parameters import Calibration
+from models.inference.analyser import Analyser
+from models.inference.analysis import SEMANTIC_SHARE
+from models.inference.manifest import SHIPPED, Manifest
+from models.inference.networks import Networks
+from models.numeric import unit
+from node.modelops.registry import load_model
+from node.records.films import Shelf
+from node.records.importing import enter
+from node.records.records import Casebook
+from node.records.site_context import SEARCHED
 from storage.store import Store
 from storage.vectors import PAGE, STORED, VectorIndex
 from tests.support.films import as_film, chest, film

@@ -7,18 +7,18 @@ from collections import defaultdict
 
 import numpy as np
 
-from models.analyser import Analyser
-from models.calibration import Calibration
-from models.fitting.alterations import altered_copy
-from models.fitting.figures import Share
-from models.fitting.ranker import USUAL, Collection, findings_of
-from models.fitting.retrieval import Precisions, count_rankers, count_searches, halvings
-from models.likeness import Lineup, Portrait
-from models.manifest import Manifest
-from models.networks import Networks
-from models.ranker import Ranker
+from models.calibration.figures import Share
+from models.calibration.parameters import Calibration
+from models.datasets.alterations import altered_copy
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from models.retrieval.features import Lineup, Portrait
+from models.retrieval.fit import USUAL, Collection, findings_of
+from models.retrieval.precision import Precisions, count_rankers, count_searches, halvings
+from models.retrieval.rerank import Ranker
 from node.cli.output import progress, table
-from node.quality.films import as_film
+from node.modelops.samples import as_film
 from tests.benchmarks.densenet import DenseNet
 from tests.support.films import labelled
 

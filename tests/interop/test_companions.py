@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from pydicom import dcmread
 
-from node.checks.values import Finding, Identity, Result
-from node.dicom.header import read_header
-from node.dicom.values import dataset_of
-from node.results.checked import Checked
+from node.dicom.files.header import read_header
+from node.dicom.files.values import dataset_of
+from node.domain.checked import Checked
+from node.domain.result import Finding, Identity, Result
 from node.results.presentation import build_presentation
-from node.results.report import build_report
+from node.results.structured_report import build_report
 from tests.support import needs
 from tests.support.films import CLEAR, THEN_OPACITY, chest, film, save
 from tests.support.site import invoke

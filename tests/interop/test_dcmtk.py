@@ -1,6 +1,6 @@
 import pytest
 
-from node.errors import PeerUnavailable
+from node.support.errors import PeerUnavailable
 from tests.support import needs
 from tests.support.films import ANN, film, save
 from tests.support.peers import Dcmqrscp, storescu

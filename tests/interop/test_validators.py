@@ -5,11 +5,11 @@ import pytest
 from pydicom import dcmread
 
 from node.checks.film import check_film
-from node.dicom.reader import read_contents
-from node.dicom.values import dataset_of
-from node.film import Film
-from node.results.checked import Checked
-from node.results.report import Predecessor, build_report
+from node.dicom.files.reader import read_contents
+from node.dicom.files.values import dataset_of
+from node.domain.checked import Checked
+from node.domain.film import Film
+from node.results.structured_report import Predecessor, build_report
 from tests.support import needs
 from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, ONE_BOX, THEN_OPACITY, chest, film, save
 

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from models.analysis import Analysis
-from models.faults.marks import Mark
-from models.outputs import Detections, Look, Person
-from models.picture import MIRROR, Box, to_png
-from node.checks.values import Alert, Finding, Heart, Identity, Result
-from node.dicom.header import read_header
-from node.records.reporting import keep_reports
+from models.artifacts.marks import Mark
+from models.imaging.geometry import MIRROR, Box
+from models.imaging.pixels import to_png
+from models.inference.analysis import Analysis
+from models.inference.outputs import Detections, Look, Person
+from node.dicom.files.header import read_header
+from node.domain.alerts import Alert
+from node.domain.result import Finding, Heart, Identity, Result
+from node.records.reports import keep_reports
 from node.reports.report import Report
 from node.web.accounts import Accounts
 from storage.backup import back_up

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pydicom import Dataset
 
+from node.records.films import Shelf
 from node.records.listing import alert_lines
-from node.records.shelf import Shelf
 from node.web.accounts import Accounts, is_password_of
 from storage.backup import restore
 from storage.migrations import FORMATS, applied

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.site import unit
+from models.numeric import unit
 from storage import upkeep, vectors
 from storage.images import Origin
 from storage.vectors import VectorIndex

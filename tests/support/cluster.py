@@ -3,8 +3,8 @@
 import contextlib
 import subprocess
 
+from node.config.settings import Cluster
 from node.demo.play import free_port
-from node.settings import Cluster
 from tests.support.site import COMMAND, invoke
 
 

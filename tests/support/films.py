@@ -8,13 +8,13 @@ from importlib.resources import files
 import numpy as np
 from pydicom import dcmread
 
-from models.fitting.labelled import LabelledSet
-from models.picture import Picture
+from models.datasets.labelled import LabelledSet
+from models.inference.picture import Picture
 from node.demo.scenes import breathed
-from node.dicom.reader import read_contents
-from node.dicom.synthetic import radiograph
-from node.dicom.writer import encode
-from node.film import Film
+from node.dicom.files.reader import read_contents
+from node.dicom.files.synthetic import radiograph
+from node.dicom.files.writer import encode
+from node.domain.film import Film
 from node.records.analysing import analyse
 from tests.support import needs
 

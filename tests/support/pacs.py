@@ -3,7 +3,7 @@
 from pynetdicom import build_context, evt
 
 from node.demo.pacs import HOST, PENDING, MemoryPacs
-from node.dicom.dimse_archive import COMPANION_CLASSES, MOVE
+from node.dicom.net.dimse_archive import COMPANION_CLASSES, MOVE
 
 
 class ScriptedPacs(MemoryPacs):

@@ -3,9 +3,9 @@
 import html
 import re
 
-from node.checks.values import Identity, Result
 from node.demo.play import free_port
-from node.http import private_session
+from node.domain.result import Identity, Result
+from node.support.http import private_session
 from node.web.accounts import Accounts
 
 PASSWORD = "correct horse battery"

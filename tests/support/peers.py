@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from pydicom import dcmread
 
 from node.demo.play import free_port
-from node.dicom.writer import encode
-from node.http import private_session
+from node.dicom.files.writer import encode
+from node.support.http import private_session
 from tests.support import needs
 from tests.support.site import until
 

@@ -3,7 +3,7 @@
 import highdicom as hd
 from pydicom import FileMetaDataset, uid
 
-from node.dicom.values import dataset_of
+from node.dicom.files.values import dataset_of
 
 
 def verdicts(report):

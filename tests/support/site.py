@@ -11,12 +11,12 @@ import tomlkit
 from pynetdicom import AE, build_context
 from typer.testing import CliRunner
 
-from models.networks import Networks
+from models.inference.networks import Networks
 from node.cli import app
-from node.config import load_config
+from node.config.loading import load_config
 from node.demo.play import free_port
-from node.dicom import wire
-from node.pipeline.service import Node
+from node.dicom.net import wire
+from node.service import Node
 from storage.store import Store
 from storage.studies import BUSY
 

@@ -5,9 +5,9 @@ import itertools
 
 import cv2
 
-from models.fitting.labelled import by_patient
-from models.fitting.splits import split_of
-from models.picture import to_png
+from models.datasets.labelled import by_patient
+from models.datasets.splits import split_of
+from models.imaging.pixels import to_png
 from tests.support.films import film, labelled, save
 
 # Adults of the dev split, whom the shipped networks have not seen, each with three films in one view.

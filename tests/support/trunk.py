@@ -3,8 +3,8 @@
 import onnx
 from safetensors.numpy import save_file
 
-from models.kernels.blocks import stored_weights
-from models.manifest import Manifest
+from models.inference.manifest import Manifest
+from models.inference.rewriting import stored_weights
 
 
 def trunk_file(folder):

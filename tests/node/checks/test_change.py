@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.boxes import area
-from models.fitting.alterations import shift_and_rewindow
-from models.picture import Box, Pose
-from models.registration import register, subtraction
+from models.datasets.alterations import shift_and_rewindow
+from models.imaging.boxes import area
+from models.imaging.geometry import Box, Pose
+from models.imaging.registration import register, subtraction
 from node.checks.change import check_change
 from node.checks.film import check_film
 from node.checks.history import measure_heart

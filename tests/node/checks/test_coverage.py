@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from node.checks.film import check_film
-from node.checks.values import AlertKind
+from node.domain.alerts import AlertKind
 from tests.support.films import ANN, film, pixels
 
 

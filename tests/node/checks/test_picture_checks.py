@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from models.fitting import alterations
-from models.picture import MIRROR, Box, Pose
+from models.datasets import alterations
+from models.imaging.geometry import MIRROR, Box, Pose
 from node.checks.film import check_film
 from tests.support.films import ANN, BETH, CARL, LATERAL, ONE_BOX, TWO_BOXES, chest, film, labelled, pixels, retaken
 

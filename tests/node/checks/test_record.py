@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from node.checks.record import Entry, choose_priors, in_order
-from node.film import Header
+from node.domain.film import Header
 
 
 def entry(rank, study, hours=None, timed=True):

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from node.audit import run as auditing
-from node.dicom.decoder import Decoder
-from node.dicom.values import dataset_of
+from node.dicom.files.decoder import Decoder
+from node.dicom.files.values import dataset_of
 from tests.support.films import ANN, BETH, LATERAL, chest, film, retaken, save
 from tests.support.reports import verdicts
 from tests.support.site import invoke, lines

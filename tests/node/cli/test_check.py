@@ -2,7 +2,7 @@ import pytest
 from pydicom import dcmread
 
 from models.errors import ModelError
-from models.networks import count_gpus
+from models.inference.networks import count_gpus
 from tests.support.films import chest, film, retaken, save
 from tests.support.reports import referenced, verdicts
 from tests.support.site import invoke, lines, run
@@ -71,7 +71,7 @@ def test_cuda_runs_on_cuda_or_refuses_to_start(site):
 
 
 def test_a_gpu_without_its_libraries_is_refused_for_cuda_and_reported_for_auto(manifest, monkeypatch):
-    from models import networks
+    from models.inference import networks
 
     monkeypatch.setattr(networks, "count_gpus", lambda: 1)
     chosen = networks.Networks(manifest, "auto")

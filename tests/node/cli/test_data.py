@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from node.errors import NodeError
+from node.support.errors import NodeError
 from storage.errors import StoreError
 from storage.store import Store
 from tests.support.films import chest, film, retaken

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler
 import pytest
 from pydicom import dcmread
 
-from node.errors import NodeError
+from node.support.errors import NodeError
 from tests.support import needs
 from tests.support.films import chest, film, retaken, save
 from tests.support.pages import Visitor, words

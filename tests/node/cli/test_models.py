@@ -4,14 +4,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.calibration import Calibration
+from models.calibration.parameters import Calibration
+from models.datasets.labelled import LabelledSet
 from models.errors import ModelError
-from models.fitting.labelled import LabelledSet
-from models.picture import to_png
-from models.site import unit
-from node.audit import run
-from node.quality import fit
-from node.quality.site import fit_site
+from models.imaging.pixels import to_png
+from models.numeric import unit
+from node.modelops import fit
+from node.modelops.site_fit import fit_site
+from node.records import importing
 from storage.alerts import AlertState
 from tests.support.films import ANN, BETH, CARL, LATERAL, ONE_BOX, chest, film, labelled
 from tests.support.site import invoke, lines
@@ -56,7 +56,7 @@ def test_evaluate_refuses_the_films_that_the_networks_learned_from(tmp_path):
 
 def test_a_calibration_can_be_fitted_from_a_labelled_set_and_loaded(tmp_path, manifest, networks, monkeypatch):
     monkeypatch.setattr(fit, "FEWEST_FOLLOW_UPS", 10)
-    monkeypatch.setattr("models.fitting.gate.COPIES_OF_LATERALS", 8)
+    monkeypatch.setattr("models.calibration.fit_gate.COPIES_OF_LATERALS", 8)
     patients = {"nih00000054", "nih00000109", "nih00000447", "nih00014224", "nih00016220", "nih00019639", "nih00012298"}
     rows = [row for row in labelled().films if (row.patient in patients and row.order < 13) or row.film == LATERAL]
     rows += [row for row in labelled().films if row.split == "dev" and row.px == 1024 and row.age > 30][:6]
@@ -97,7 +97,7 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
                 )
                 uids = {"sop_instance_uid": f"1.{patient}.{visit}", "study_instance_uid": f"2.{patient}.{visit}"}
                 header = seen.header.model_copy(update={"patient_id": f"P{patient}", "acquired": None, **uids})
-                run.check(casebook, run.enter(casebook, header, analysis))
+                importing.check(casebook, importing.enter(casebook, header, analysis))
     with pytest.raises(ModelError, match="still open"):
         fit_site(casebook)
     while alerts := site.json("alerts", "list"):

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from models.errors import ModelError
-from models.picture import Picture, to_png
-from node.audit import run
-from node.dicom.header import read_header
-from node.errors import NodeError
-from node.records.opening import open_casebook
+from models.imaging.pixels import to_png
+from models.inference.picture import Picture
+from node.dicom.files.header import read_header
+from node.modelops.opening import open_casebook
+from node.records import importing
+from node.support.errors import NodeError
 from storage.store import Store
 from tests.support.devices import devices
 from tests.support.films import chest, film, pixels
@@ -53,7 +54,7 @@ def stocked(site, film_of):
             person = replace(outputs.person, features=features, vector=vector / np.linalg.norm(vector))
             picture = Picture.of(dataset.pixel_array)
             analysis = replace(outputs, png=to_png(picture.pixels), crop=picture.crop, person=person)
-            run.enter(casebook, read_header(dataset), analysis)
+            importing.enter(casebook, read_header(dataset), analysis)
     return site
 
 

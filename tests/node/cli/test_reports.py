@@ -9,13 +9,14 @@ import pytest
 import torch
 
 from models.errors import ModelError
-from models.fitting.ranking import common_findings, fit_ranker
-from models.ranking import Inputs
-from models.training import ranking as networks
-from node.errors import NodeError
-from node.reports.files import read_reports
-from node.reports.ranking import examples_of, request_of, stored_reports
+from models.indications.fit import common_findings, fit_ranker
+from models.indications.predictor import Inputs
+from models.training import indications as networks
+from node.modelops.indications import stored_reports
+from node.records.report_files import read_reports
+from node.reports.indications import examples_of, request_of
 from node.reports.vocabulary import load_vocabulary
+from node.support.errors import NodeError
 from storage.store import Store
 from tests.support.dictation import structured
 from tests.support.films import ANN, ONE_BOX, film, save

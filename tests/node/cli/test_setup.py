@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from node.config import load_config
-from node.errors import ConfigError, NodeError
+from node.config.loading import load_config
+from node.support.errors import ConfigError, NodeError
 from tests.support.films import chest, film
 from tests.support.site import COMMAND, invoke, lines, run
 

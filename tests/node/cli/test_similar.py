@@ -3,11 +3,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from models.errors import ModelError
-from models.picture import to_png
-from node.audit.run import check, enter
+from models.imaging.pixels import to_png
 from node.cli import app
-from node.errors import NodeError
-from node.records.opening import open_casebook
+from node.modelops.opening import open_casebook
+from node.records.importing import check, enter
+from node.support.errors import NodeError
 from storage.store import Store
 from tests.support.films import ANN, BETH, CARL, LATERAL, ONE_BOX, TWO_BOXES, film, pixels, save
 

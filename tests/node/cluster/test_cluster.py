@@ -5,13 +5,13 @@ import psutil
 import pytest
 from distributed import Client
 
-from models.analyser import Analyser
-from models.networks import Networks
-from models.picture import Picture
+from models.inference.analyser import Analyser
+from models.inference.networks import Networks
+from models.inference.picture import Picture
 from node.cluster.remote import RemoteAnalyser
 from node.cluster.trust import security
 from node.demo.play import free_port
-from node.errors import NodeError, PeerUnavailable
+from node.support.errors import NodeError, PeerUnavailable
 from tests.support.cluster import running_cluster
 from tests.support.films import ANN, BETH, LATERAL, film, pixels, save
 from tests.support.reports import verdicts

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from node.demo.play import free_port
-from node.dicom import queries
-from node.dicom.archive import connect
-from node.dicom.values import dataset_of
+from node.dicom.files.values import dataset_of
+from node.dicom.net import queries
+from node.dicom.net.connect import connect
 from tests.support import needs
 from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, film
 from tests.support.reports import current, referenced, words

@@ -2,7 +2,7 @@ import pytest
 from pydicom import uid
 from pynetdicom.sop_class import Verification
 
-from node.dicom.dimse_archive import FIND, GET, MOVE
+from node.dicom.net.dimse_archive import FIND, GET, MOVE
 from tests.support.films import ANN, BETH, LATERAL, chest, film, retaken
 from tests.support.pacs import ScriptedPacs
 from tests.support.reports import other_object, referenced, verdicts, words

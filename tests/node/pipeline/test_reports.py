@@ -5,7 +5,7 @@ import time
 import pytest
 
 from node.demo.play import free_port
-from node.records.reporting import reading_of
+from node.records.reports import reading_of
 from storage import upkeep
 from tests.support.dictation import exchange, framed, oru, send_hl7, structured
 from tests.support.films import ANN, BETH, ONE_BOX, film

@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from pynetdicom.dsutils import encode
 
-from models.analyser import Analyser
-from node.dicom.decoder import Decoders
-from node.pipeline.checking import Checking
-from node.pipeline.composing import Composing
-from node.pipeline.delivery import Courier
+from models.inference.analyser import Analyser
+from node.dicom.files.decoder import Decoders
+from node.modelops.opening import open_casebook
+from node.pipeline.analyse import Reading
+from node.pipeline.check import Checking
+from node.pipeline.compose import Composing
 from node.pipeline.intake import Intake
 from node.pipeline.priors import Priors
-from node.pipeline.reading import Reading
+from node.pipeline.retry import retry
+from node.pipeline.send import Courier
 from node.pipeline.worker import Bell
-from node.records.opening import open_casebook
-from node.retrying import retry
 from storage.alerts import AlertState
 from storage.store import Store
 from tests.support.films import ANN, BETH, film

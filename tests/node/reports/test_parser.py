@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node.errors import ConfigError, Unreadable
 from node.reports.parser import LONGEST_TEXT, parse
 from node.reports.vocabulary import load_vocabulary
+from node.support.errors import ConfigError, Unreadable
 
 SIGNS = {"+": "present", "-": "absent", "?": "uncertain"}
 CASES = """

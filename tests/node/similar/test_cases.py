@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from models.fitting.alterations import crop, reencode, rewindow
-from models.picture import Pose
-from models.ranker import Ranker
-from node.audit.run import enter
-from node.errors import NodeError
+from models.datasets.alterations import crop, reencode, rewindow
+from models.imaging.geometry import Pose
+from models.retrieval.rerank import Ranker
 from node.records import admission
 from node.records.forgetting import forget
+from node.records.importing import enter
 from node.similar import cases
 from node.similar.cases import UNRANKED, Finder
+from node.support.errors import NodeError
 from tests.support.films import ANN, BETH, CARL, ONE_BOX, TWO_BOXES, film, labelled, pixels
 
 FILED = {"ANN": ANN[:3], "BETH": BETH[:2], "CARL": CARL[:2], "ONE": [ONE_BOX], "TWO": [TWO_BOXES]}

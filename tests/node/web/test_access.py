@@ -3,9 +3,9 @@ import logging
 import pytest
 from fastapi import Request
 
+from node.config.settings import Web
 from node.demo.play import free_port
-from node.errors import ConfigError
-from node.settings import Web
+from node.support.errors import ConfigError
 from node.web import alerts, films, login, overview
 from node.web.access import caller_of
 from tests.support.films import chest, film

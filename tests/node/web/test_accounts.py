@@ -2,9 +2,9 @@ import pytest
 from typer.testing import CliRunner
 
 from node.cli import app
-from node.errors import NodeError
+from node.support.errors import NodeError
 from node.web.accounts import Accounts, is_password_of
-from node.web.guessing import Doorkeeper, TooSoon
+from node.web.login_throttle import Doorkeeper, TooSoon
 from node.web.sessions import Sessions
 from storage.store import Store
 from tests.support.pages import PASSWORD
@@ -84,7 +84,9 @@ def test_a_session_ends_when_idle_and_after_twelve_hours(store):
 def door(store, monkeypatch):
     """Without the hash, which would take most of a minute here."""
     Accounts(store).add("ann", PASSWORD)
-    monkeypatch.setattr("node.web.guessing.is_password_of", lambda account, password: account and password == PASSWORD)
+    monkeypatch.setattr(
+        "node.web.login_throttle.is_password_of", lambda account, password: account and password == PASSWORD
+    )
     return Doorkeeper(Accounts(store))
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 from pydicom.uid import CTImageStorage
 
-from models.faults.marks import Kind
-from models.faults.watch import NEEDED
-from models.picture import squash
+from models.artifacts.marks import Kind
+from models.artifacts.recurrence import NEEDED
+from models.imaging.pixels import squash
 from node.demo.play import free_port
 from node.records.admission import reject
-from node.status import OUTAGE
+from node.records.status import OUTAGE
 from tests.support.dictation import oru, send_hl7
 from tests.support.faults import line, painted
 from tests.support.films import ANN, BETH, CARL, ONE_BOX, chest, film, pixels, retaken

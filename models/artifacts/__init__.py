@@ -1,0 +1,1 @@
+"""Detector artifacts: marks that stay in one place from patient to patient."""

@@ -1,0 +1,1 @@
+"""What turns the networks' outputs into verdicts, and how it is fitted. Needs no torch."""

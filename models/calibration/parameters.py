@@ -1,0 +1,158 @@
+"""What was fitted on real films to turn the networks' outputs into verdicts. It lies beside the weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from models.calibration.population import Cohort
+from models.errors import ModelError
+from models.inference.gate import Gate
+from models.inference.manifest import Manifest
+from models.numeric import Floats, log_odds, probability
+
+THRESHOLDS, ARRAYS = "calibration.json", "calibration.npz"
+
+
+class Linear(BaseModel, frozen=True):
+    weights: list[float]
+    intercept: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(values @ self.weights + self.intercept)
+
+
+class Filler(BaseModel, frozen=True):
+    """Standardises evidence, fills what is missing, and appends a flag for each of the `optional` columns."""
+
+    method: Literal["mean", "autoencoder"]
+    optional: list[int]
+    mean: list[float]
+    """That of rightly filed films, so that filling with it adds no conflict."""
+    scale: list[float]
+    layers: list[tuple[list[list[float]], list[float]]] = []
+
+    def __call__(self, evidence: Floats) -> Floats:
+        missing = np.isnan(evidence)
+        values = np.where(missing, 0, (evidence - self.mean) / self.scale)
+        flags = missing[..., self.optional]
+        if self.layers:
+            guess = np.concatenate([values, flags], axis=-1)
+            for depth, (weights, bias) in enumerate(self.layers):
+                guess = (guess.clip(0) if depth else guess) @ weights + bias
+            # A guess may speak for a film, but never against it.
+            values = np.where(missing, guess.clip(max=0), values)
+        return np.concatenate([values, flags], axis=-1)
+
+
+class IdentityCalibration(BaseModel, frozen=True):
+    """A score is the log likelihood ratio of misfiled against rightly filed."""
+
+    evidence: list[str]
+    filler: Filler
+    regression: Linear
+    match_below: float
+    tail_start: float
+    tail_share: float
+    tail_scale: float
+    """Rightly filed films' scores fall off exponentially, at this scale, past the start of their tail."""
+
+    def score(self, evidence: Floats) -> Floats:
+        return self.regression(self.filler(evidence))
+
+    def threshold(self, false_alerts: float) -> float:
+        """The score that this share of rightly filed follow-ups exceeds."""
+        return max(self.tail_start + self.tail_scale * float(np.log(self.tail_share / false_alerts)), self.match_below)
+
+
+class StrangerCalibration(BaseModel, frozen=True):
+    """For a film that matches another patient's."""
+
+    background: float
+    """How alike a film's nearest strangers usually are."""
+    named: float
+    """How far past them another patient must lead to be named as the likely owner of a mismatch."""
+    sure: float
+    """How far, to count as evidence where the priors give none."""
+
+
+class HeaderCalibration(BaseModel, frozen=True):
+    """How strongly the picture must disagree: log odds for sex and view, years for age."""
+
+    sex: float
+    age: float
+    view: float
+    sex_doubt: float
+    age_doubt: float
+    """The doubts raise no alert by themselves, but do beside a match to another patient."""
+    child: float
+    """The apparent age below which a film without an age is taken for a child's."""
+
+
+class CopyCalibration(BaseModel, frozen=True):
+    similarity: float
+    agreement: float
+
+
+class FindingCalibration(BaseModel, frozen=True):
+    column: int
+    labels: list[int]
+    regression: Linear
+    threshold: float
+
+    def probability(self, odds: Floats) -> float:
+        """A box that the detector itself doubts gets none, however sure the film-level label is."""
+        return probability(float(self.regression(odds))) if odds[0] > 0 else 0
+
+
+class LabelCalibration(BaseModel, frozen=True):
+    """For a finding of the film as a whole."""
+
+    column: int
+    regression: Linear
+
+    def probability(self, labels: Floats) -> float:
+        return probability(float(self.regression(log_odds(labels[[self.column]]))))
+
+
+class Thresholds(BaseModel, frozen=True):
+    model: str
+    identity: IdentityCalibration
+    stranger: StrangerCalibration
+    header: HeaderCalibration
+    copies: CopyCalibration
+    findings: dict[str, FindingCalibration]
+    labels: dict[str, LabelCalibration]
+    opacity_label: int
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    thresholds: Thresholds
+    gate: Gate
+    cohort: Cohort
+    """The identity vectors of the films that the thresholds were fitted on."""
+
+    @classmethod
+    def load(cls, manifest: Manifest) -> Self:
+        thresholds = Thresholds.model_validate_json((manifest.folder / THRESHOLDS).read_bytes())
+        if thresholds.model != manifest.version:
+            raise ModelError(f"the calibration in {manifest.folder} is for other weights. Install priorcheck again.")
+        with np.load(manifest.folder / ARRAYS) as stored:
+            arrays = {name: stored[name].astype(np.float32) for name in stored}
+        gate = Gate(arrays["mean"], arrays["whitener"], arrays["kinds"], *arrays["limits"].tolist())
+        return cls(thresholds, gate, Cohort(arrays["cohort_mean"], arrays["cohort_covariance"]))
+
+    def save(self, folder: Path) -> None:
+        (folder / THRESHOLDS).write_text(self.thresholds.model_dump_json(indent=1) + "\n", "utf-8")
+        np.savez_compressed(
+            folder / ARRAYS,
+            mean=self.gate.mean,
+            whitener=self.gate.whitener.astype(np.float16),
+            kinds=self.gate.kinds,
+            limits=[self.gate.usual, self.gate.strange, self.gate.limit],
+            cohort_mean=self.cohort.mean,
+            cohort_covariance=self.cohort.covariance.astype(np.float32),
+        )

@@ -1,0 +1,1 @@
+"""Labelled films to train, fit and measure on."""

@@ -1,1 +1,0 @@
-"""Faults of a detector: marks that stay in one place from patient to patient."""

@@ -1,1 +1,0 @@
-"""Fitting the calibration: the gate, the thresholds and the regressions. Needs no torch."""

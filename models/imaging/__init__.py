@@ -1,0 +1,1 @@
+"""Operations on pixels and boxes. They need no network."""

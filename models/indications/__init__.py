@@ -1,0 +1,1 @@
+"""Predict likely findings from the reason for the exam."""

@@ -1,0 +1,1 @@
+"""Run the networks on pictures, in the fastest form that this machine allows."""

@@ -1,0 +1,73 @@
+"""Straighten pictures, turn away what is not a frontal chest, and run the networks on the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.imaging.geometry import MIRROR, UPRIGHT, Pose
+from models.imaging.pixels import Pixels, to_png
+from models.inference.analysis import Analysis
+from models.inference.gate import Gate
+from models.inference.networks import Networks
+from models.inference.outputs import Look, Person
+from models.inference.picture import Picture
+
+# The likeliest pose alone would turn or mirror about one bedside film in a hundred.
+SURE_OF_POSE = 0.99
+BEYOND_DOUBT = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class Straightened:
+    pixels: Pixels
+    pose: Pose
+    person: Person
+
+
+def straighten(networks: Networks, pictures: Sequence[Picture]) -> list[Straightened]:
+    people = networks.identify([picture.pixels for picture in pictures])
+    poses = [person.pose(SURE_OF_POSE) for person in people]
+    upright = [pose.undo(picture.pixels) for pose, picture in zip(poses, pictures, strict=True)]
+    again = iter(networks.identify([pixels for pixels, pose in zip(upright, poses, strict=True) if pose != UPRIGHT]))
+    return [
+        Straightened(pixels, pose, person if pose == UPRIGHT else next(again))
+        for pixels, pose, person in zip(upright, poses, people, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Analyser:
+    networks: Networks
+    gate: Gate
+
+    @property
+    def batch(self) -> int:
+        """How many pictures are best given at once."""
+        return self.networks.batch
+
+    def analyse(self, pictures: Sequence[Picture]) -> list[Analysis | str]:
+        """For each picture its analysis, or the reason why it is not a frontal chest. They run as one batch."""
+        films = straighten(self.networks, pictures)
+        refusals = [self.gate.refusal(film.person) for film in films]
+        frontal = [film for film, refusal in zip(films, refusals, strict=True) if not refusal]
+        detections = dict(zip(frontal, self.networks.detect([film.pixels for film in frontal]), strict=True))
+        looks = dict(zip(frontal, self.networks.run("visual", [film.pixels for film in frontal]), strict=True))
+        doubtful = [film for film in frontal if film.pose.mirrored or film.person.upright < BEYOND_DOUBT]
+        reflections = self.networks.identify([MIRROR.apply(film.pixels) for film in doubtful])
+        reflected = {film: person.vector for film, person in zip(doubtful, reflections, strict=True)}
+        return [
+            refusal
+            or Analysis(
+                png=to_png(film.pixels),
+                crop=picture.crop,
+                pose=film.pose,
+                person=film.person,
+                reflection=reflected.get(film),
+                distance=self.gate.distance(film.person.features),
+                detections=detections[film],
+                look=Look(looks[film][0], looks[film][1].astype(np.float16)),
+                marks=picture.marks,
+            )
+            for picture, film, refusal in zip(pictures, films, refusals, strict=True)
+        ]

@@ -1,1 +1,0 @@
-"""Small heads that answer a site's own yes-or-no question from what the store keeps of each film."""

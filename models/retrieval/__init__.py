@@ -1,0 +1,1 @@
+"""Similar cases: how films are compared, and how candidates are put in order."""

@@ -1,0 +1,1 @@
+"""DICOM over the network: the listener, and the clients for a PACS."""

@@ -1,0 +1,113 @@
+"""What the checks take and return."""
+
+import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel
+
+from node.domain.alerts import Alert, AlertKind
+
+Change = Literal["new", "larger", "stable", "smaller"]
+
+
+class Verdict(StrEnum):
+    MATCH = "match"
+    MISMATCH = "mismatch"
+    INCONCLUSIVE = "inconclusive"
+    NO_PRIOR = "no_prior"
+
+
+class Identity(BaseModel, frozen=True):
+    verdict: Verdict
+    similarity: float | None = None
+    misfile_probability: float | None = None
+    priors: dict[str, float] = {}
+    reason: str | None = None
+    score: float | None = None
+    decoy: float | None = None
+    """What the film would have scored had its priors been a stranger's."""
+
+
+class Finding(BaseModel, frozen=True):
+    label: str
+    probability: float
+    box: tuple[int, int, int, int]
+    side: Literal["right", "left"] | None
+    zone: Literal["upper", "middle", "lower"]
+    change: Change | None = None
+    tracking_uid: str = ""
+    """Stays the same from study to study."""
+
+
+class Earlier(BaseModel, frozen=True):
+    """A prior that matches the film by itself."""
+
+    sop_instance_uid: str
+    date: datetime.date | None
+
+
+class Ratio(Earlier, frozen=True):
+    ratio: float
+
+
+class Baseline(Earlier, frozen=True):
+    """The prior against which change was judged, and its own findings."""
+
+    film: int
+    findings: tuple[Finding, ...]
+
+
+class Heart(BaseModel, frozen=True):
+    """The cardiothoracic ratio, and how it stands to the latest of the `earlier` ones, which come newest first."""
+
+    ratio: float
+    trend: Literal["larger", "stable", "smaller"] | None = None
+    earlier: tuple[Ratio, ...] = ()
+
+
+class Answer(BaseModel, frozen=True):
+    """To one of the site's own questions. `box` is where, if the answer is yes and regions taught it."""
+
+    answer: Literal["yes", "no"]
+    probability: float
+    box: tuple[int, int, int, int] | None = None
+
+
+class Reference(BaseModel, frozen=True):
+    """Another film, perhaps another patient's. Only the administrator may be shown it."""
+
+    film: int
+    similarity: float
+
+
+class Result(BaseModel, frozen=True):
+    identity: Identity
+    findings: tuple[Finding, ...] = ()
+    resolved: tuple[Finding, ...] = ()
+    """The baseline's findings that are no longer detected, with their boxes on the baseline."""
+    baseline: Baseline | None = None
+    probabilities: dict[str, float] = {}
+    """That the film as a whole shows each of these."""
+    heart: Heart | None = None
+    answers: dict[str, Answer] = {}
+    alerts: tuple[Alert, ...] = ()
+    notes: tuple[str, ...] = ()
+    compared: tuple[int, ...] = ()
+    """The films that were offered as priors."""
+    likely_owner: Reference | None = None
+    copy_of: Reference | None = None
+    repeats: int | None = None
+    """The film of the same study of which this is a second processing."""
+    misfit: bool = False
+    """Whether the picture surely disagrees with the header's sex or age."""
+    dismissed: tuple[AlertKind, ...] = ()
+    priors_missing: bool = False
+
+    @property
+    def others(self) -> list[int]:
+        """The films beside its priors on which its alerts rest."""
+        return [other.film for other in (self.copy_of, self.likely_owner) if other]
+
+    def alert(self, kind: AlertKind) -> Alert | None:
+        return next((alert for alert in self.alerts if alert.kind == kind), None)

@@ -1,0 +1,1 @@
+"""HL7 v2 over MLLP: radiologists' reports come in this way."""

@@ -1,0 +1,218 @@
+"""Fit a model's calibration on a labelled set."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.calibration.fit_findings import Judged, fit_finding, match_boxes
+from models.calibration.fit_gate import GateExamples, fit_gate, gather
+from models.calibration.fit_identity import Trials, fit_identity
+from models.calibration.parameters import Calibration, CopyCalibration, HeaderCalibration, Thresholds
+from models.calibration.population import Cohort
+from models.datasets.alterations import altered_copy, other_exposure
+from models.datasets.labelled import FilmSet, Labelled
+from models.errors import ModelError
+from models.imaging.copies import detail_agreement
+from models.inference.analyser import Analyser, straighten
+from models.inference.gate import Gate
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from models.inference.outputs import candidates
+from models.inference.picture import Picture
+from node.checks.evidence import age_offset, sex_conflict, view_conflict
+from node.checks.header import ADULT
+from node.domain.film import Film
+from node.modelops.held_out import fillers_compared, laterals_left_out
+from node.modelops.labels import fit_labels
+from node.modelops.samples import Progress, as_film, is_adult, records
+from node.modelops.trials import Gallery, plant, tabulate
+
+# The classes that may be sent, each with the film-level labels that back it. The others miss too much.
+CLASSES = {"opacity": ["opacity"], "effusion": ["effusion"], "mass": ["mass", "nodule"]}
+HEADER_FALSE_ALERTS = {"sex": 0.002, "age": 0.001, "view": 0.002, "doubt": 0.02}
+FEWEST_FOLLOW_UPS = 100
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A split's films as the node sees them, in each patient's order."""
+
+    films: dict[Labelled, Film]
+    altered: dict[int, Film]
+
+    def only(self, wanted: Callable[[Labelled], bool]) -> "Sample":
+        return Sample({row: film for row, film in self.films.items() if wanted(row)}, self.altered)
+
+
+def fit_calibration(
+    networks: Networks, labelled: FilmSet, progress: Progress, tell: Callable[[str], None]
+) -> Calibration:
+    """The gate and the proof of a copy need no unseen patients and use `train`; all else uses `dev`."""
+    gate = fit_gate(examples := gate_examples(networks, labelled, progress))
+    sample = read_sample(Analyser(networks, gate), labelled, labelled.split("dev"), progress, alter=True)
+    for figure in (*laterals_left_out(examples), *fillers_compared(identity_trials(sample, networks.manifest)[0])):
+        tell(figure)
+    return fit_thresholds(sample, labelled, networks.manifest, gate, fit_copies(networks, labelled, progress))
+
+
+def gate_examples(networks: Networks, labelled: FilmSet, progress: Progress) -> GateExamples:
+    frontal = [row for row in labelled.split("train")[::4] if row.film not in labelled.oddities]
+    laterals = [labelled.pixels(row) for row in labelled.films if labelled.oddities.get(row.film) == "lateral"]
+    if not laterals:
+        raise ModelError("odd.csv names no film as `lateral`, and the gate needs some to learn from.")
+    return gather(
+        networks, [labelled.pixels(row) for row in progress(frontal, "Gathering films for the gate")], laterals
+    )
+
+
+def read_sample(
+    analyser: Analyser, labelled: FilmSet, rows: Sequence[Labelled], progress: Progress, alter: bool
+) -> Sample:
+    sample, visits = Sample({}, {}), Counter(row.patient or row.film for row in rows)
+    for row in progress(sorted(rows, key=lambda row: (row.patient, row.order)), "Analysing films"):
+        pixels = labelled.pixels(row)
+        if film := as_film(analyser, row, pixels):
+            sample.films[row] = film
+            if (
+                alter
+                and visits[row.patient] > 1
+                and (other := as_film(analyser, row, other_exposure(pixels, row.random())))
+            ):
+                sample.altered[film.id] = other
+    return sample
+
+
+def identity_trials(sample: Sample, manifest: Manifest, cohort: Cohort | None = None) -> tuple[Trials, Gallery, Cohort]:
+    adults = [film for film in sample.films.values() if is_adult(film)]
+    histories = records(adults)
+    if (follow_ups := len(adults) - len(histories)) < FEWEST_FOLLOW_UPS:
+        raise ModelError(f"there are {follow_ups} adult follow-ups to fit on; at least {FEWEST_FOLLOW_UPS} are needed.")
+    cohort = cohort or Cohort.of(np.array([history[0].analysis.person.vector for history in histories]))
+    gallery = Gallery(adults, cohort)
+    return (
+        tabulate(list(plant(adults, sample.altered)), gallery, cohort, manifest.labels.index("opacity")),
+        gallery,
+        cohort,
+    )
+
+
+def fit_thresholds(
+    sample: Sample, labelled: FilmSet, manifest: Manifest, gate: Gate, copies: CopyCalibration
+) -> Calibration:
+    trials, gallery, cohort = identity_trials(sample, manifest)
+    thresholds = Thresholds(
+        model=manifest.version,
+        identity=fit_identity(trials),
+        stranger=gallery.calibration,
+        header=_fit_header(list(sample.films.values())),
+        copies=copies,
+        **fit_findings(sample, labelled, manifest),
+    )
+    return Calibration(thresholds, gate, cohort)
+
+
+def fit_findings(sample: Sample, labelled: FilmSet, manifest: Manifest) -> dict[str, Any]:
+    """Those of the thresholds that belong to the findings network."""
+    findings = {
+        label: fit_finding(
+            *judge(label, sample.films, labelled, manifest), *_columns(label, manifest), label == "opacity"
+        )
+        for label in CLASSES
+    }
+    return {
+        "findings": {label: fitted for label, fitted in findings.items() if fitted},
+        "labels": fit_labels(sample.films, manifest),
+        "opacity_label": manifest.labels.index("opacity"),
+    }
+
+
+def fit_copies(networks: Networks, labelled: FilmSet, progress: Progress) -> CopyCalibration:
+    """Between the follow-ups that agree most and the copies that agree least."""
+    rows = [row for row in labelled.split("train") if row.film not in labelled.oddities]
+    ordered = sorted((row for row in rows if row.patient), key=lambda row: (row.patient, row.order))
+    follows = {
+        later: row
+        for row, later in itertools.pairwise(ordered)
+        if (row.patient, row.order + 1, row.view) == (later.patient, later.order, later.view)
+    }
+    follow_ups = [
+        detail_agreement(*(Picture.of(labelled.pixels(each)).pixels for each in (row, follows[row])))
+        for row in progress(list(follows), "Comparing follow-ups")
+    ]
+    least_similarity, agreements = compare_copies(networks, labelled, rows[::40], progress)
+    # Public sets hold a few true copies, which would pass for the closest follow-ups.
+    closest = max(agreement for agreement in follow_ups if agreement < 0.95)
+    return CopyCalibration(
+        similarity=least_similarity, agreement=round((closest + float(np.quantile(agreements, 0.01))) / 2, 3)
+    )
+
+
+def compare_copies(
+    networks: Networks, labelled: FilmSet, rows: Sequence[Labelled], progress: Progress
+) -> tuple[float, list[float]]:
+    """The similarity that every altered copy reaches with room to spare, and how well each one's detail agrees."""
+    similarities, agreements = [], []
+    for row in progress(list(rows), "Comparing copies"):
+        pixels = labelled.pixels(row)
+        original, copy = straighten(
+            networks, [Picture.of(pixels), Picture.of(altered_copy(pixels, row.random("copy")))]
+        )
+        if min(original.person.upright, copy.person.upright) > 0.99:
+            similarities.append(float(original.person.vector @ copy.person.vector))
+            agreements.append(detail_agreement(copy.pixels, original.pixels))
+    if not similarities:
+        raise ModelError("the network sees no film as surely upright.\nTrain it for longer.")
+    return round(min(similarities) - 0.12, 3), agreements
+
+
+def has_label(row: Labelled, label: str) -> bool:
+    return not row.label_names.isdisjoint(CLASSES[label])
+
+
+def judge(
+    label: str, films: Mapping[Labelled, Film], labelled: FilmSet, manifest: Manifest
+) -> tuple[list[Judged], int]:
+    """A class's boxes, and how many films were normal.
+
+    Opacity is judged box by box against the radiologists'; the others by whether the film has the label.
+    """
+    column, backing = _columns(label, manifest)
+    judged, normals = [], 0
+    for row, film in films.items():
+        if not row.full_size or not is_adult(film) or not (row.rsna_class if label == "opacity" else row.labels):
+            continue
+        found, normal = candidates(film.analysis.detections, column, backing), row.rsna_class == "Normal"
+        if label == "opacity":
+            hits = match_boxes([film.analysis.stored_box(box) for _, box in found], labelled.opacities[row.film])
+        else:
+            hits = [has_label(row, label)][: len(found)]
+        judged += [Judged(odds, hit, row.film, normal) for (odds, _), hit in zip(found, hits, strict=False)]
+        normals += normal
+    return judged, normals
+
+
+def _columns(label: str, manifest: Manifest) -> tuple[int, list[int]]:
+    return manifest.box_classes.index(label), [manifest.labels.index(name) for name in CLASSES[label]]
+
+
+def _fit_header(films: Sequence[Film]) -> HeaderCalibration:
+    adults = [film for film in films if (film.header.age or 0) >= ADULT]
+    sex, view = ([conflict(film) for film in adults] for conflict in (sex_conflict, view_conflict))
+    age = [abs(age_offset(film)) for film in films]
+
+    def exceeded_by(share: str, values: Sequence[float], least: float) -> float:
+        return max(float(np.nanquantile(values, 1 - HEADER_FALSE_ALERTS[share])), least)
+
+    # Whatever the quantile, a picture that is less than 99% sure, or a few years out, contradicts nobody.
+    return HeaderCalibration(
+        sex=exceeded_by("sex", sex, np.log(99)),
+        age=exceeded_by("age", age, 10),
+        view=exceeded_by("view", view, np.log(99)),
+        sex_doubt=exceeded_by("doubt", sex, 1),
+        age_doubt=exceeded_by("doubt", age, 5),
+        child=min(float(np.quantile([film.analysis.person.age for film in adults], 0.005)), ADULT),
+    )

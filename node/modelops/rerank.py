@@ -1,0 +1,55 @@
+"""Fit the ranker of similar cases on a labelled set, and say what each of its parts adds and costs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from models.datasets.labelled import DEV, Labelled, LabelledSet
+from models.datasets.splits import with_splits
+from models.imaging.geometry import Box
+from models.inference.analyser import Analyser
+from models.retrieval import precision
+from models.retrieval.features import Portrait
+from models.retrieval.fit import USUAL, Collection, findings_of
+from models.retrieval.precision import PARTS, Precisions
+from node.modelops.fit import read_sample
+from node.modelops.samples import Progress
+
+
+def judged_films(analyser: Analyser, labelled: LabelledSet, progress: Progress) -> dict[Labelled, Portrait]:
+    """Of `dev`: on `train`, which the findings network learned from, its outputs are too good to be true."""
+    rows = [row for row in with_splits(labelled.films) if row.split == DEV and findings_of(row) is not None]
+    films = read_sample(analyser, labelled, rows, progress, alter=False).films
+    return {row: Portrait(film.analysis) for row, film in films.items()}
+
+
+def cross_validate(films: dict[Labelled, Portrait], opacities: dict[str, list[Box]]) -> Precisions:
+    found = Precisions()
+    for fitted, store in precision.halvings(films):
+        precision.count_searches(found, store, {})
+        precision.count_rankers(found, fitted, store, PARTS)
+        precision.count_regions(found, precision.fit_ranker(fitted, ""), store, opacities)
+    return found
+
+
+def figures(found: Precisions, films: Collection) -> Iterator[dict[str, Any]]:
+    """Precisions at 5, and gains in it."""
+
+    def line(figure: str, way: str, less: str | None = None, seconds: float | None = None) -> Iterator[dict[str, Any]]:
+        if way in found:
+            yield {"figure": figure, **vars(found.estimate(way, less)), "seconds": seconds}
+
+    yield from line("Chance", "chance")
+    for way in ("semantic", "visual", "both"):
+        yield from line(f"Search alone: {way}", way)
+    yield from line("Ranker", "ranker")
+    yield from line("Gain of the ranker over the search", "ranker", "both")
+    for part, seconds in precision.costs(films, films.fit_metric()).items():
+        # Time says something only between a patient's own films.
+        ways = ("own ranker", "own time") if part == "time" else ("ranker", part)
+        better, worse = ways if set(PARTS[part]) <= set(USUAL) else reversed(ways)
+        yield from line(
+            f"Gain from {part}" + ", with the patient's own films" * (part == "time"), better, worse, seconds
+        )
+    yield from line("Opacity in the same place: chance", "region chance")
+    yield from line("Opacity in the same place: without a region", "no region")
+    yield from line("Opacity in the same place: with it", "region")

@@ -1,0 +1,60 @@
+"""Open whatever holds the films, and give each patient a split."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from models.datasets import nih
+from models.datasets.labelled import FilmSet, Labelled, LabelledSet, UnreadableFilm, reading_threads
+from models.datasets.splits import held_out, with_splits
+from models.errors import ModelError
+from node.config.settings import Config
+from node.modelops import rsna
+from node.modelops.opening import open_casebook
+from node.modelops.site_films import SUSPECTED, DicomFolder, FileProgress, StoredFilms
+from storage.store import Store
+
+
+@contextlib.contextmanager
+def open_films(folder: Path | None, config: Callable[[], Config], progress: FileProgress) -> Iterator[FilmSet]:
+    """With no folder, the node's store; only then is the configuration asked for."""
+    with contextlib.ExitStack() as stack:
+        data: FilmSet
+        if folder is None:
+            settings = config()
+            store = stack.enter_context(Store(settings.data_dir, settings.key_path))
+            data = StoredFilms(open_casebook(settings, store)[0].shelf)
+        elif not folder.is_dir():
+            raise ModelError(f"the films are no longer in {folder}.\nName their folder with --films.")
+        elif (folder / "films.csv").exists():
+            data = LabelledSet(folder)
+        elif any(folder.glob(nih.ENTRIES)) and not (folder / rsna.BOXES).exists():
+            data = nih.NihSet(folder)
+        elif (folder / rsna.BOXES).exists():
+            data = rsna.RsnaSet(folder)
+        else:
+            data = DicomFolder(folder, stack, progress)
+        data.films = with_splits(data.films)
+        yield data
+
+
+def readable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
+    """A blank or damaged file, which any archive has, is found only when its pixels are read."""
+
+    def is_readable(film: Labelled) -> bool:
+        with contextlib.suppress(UnreadableFilm):
+            return bool(data.pixels(film).size)
+        return False
+
+    with ThreadPoolExecutor(reading_threads()) as pool:
+        return list(itertools.compress(films, pool.map(is_readable, films)))
+
+
+def unseen(data: FilmSet) -> tuple[Sequence[Labelled], Sequence[Labelled]]:
+    """The films to fit on, and those to judge by.
+
+    A misfile that is only suspected stays: leaving out the true pairs that score worst would make thresholds too bold.
+    """
+    return held_out([film for film in data.films if data.oddities.get(film.film, SUSPECTED) == SUSPECTED])

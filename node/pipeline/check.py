@@ -1,0 +1,76 @@
+"""Check a study's films against their priors, and make sure of each alert before anybody hears of it."""
+
+import contextlib
+import time
+
+from node.config.settings import Config
+from node.dicom.net.connect import connect
+from node.pipeline.corrections import follow_corrections
+from node.pipeline.notify import announce
+from node.pipeline.outages import Outage
+from node.pipeline.worker import attempt
+from node.records.alerts import MISFILING
+from node.records.films import result_of
+from node.records.records import Casebook
+from node.support.errors import PeerError
+from node.support.logs import log
+from storage.alerts import StoredAlert
+from storage.images import Image, Origin
+from storage.studies import State, Study
+
+
+class Checking:
+    def __init__(self, config: Config, casebook: Casebook) -> None:
+        self._config, self._casebook, self._store = config, casebook, casebook.store
+
+    def step(self) -> bool:
+        if attempt(self._store, self._store.studies.next_due(State.ANALYSING, time.time()), self._check):
+            return True
+        # A review, or a correction, can raise an alert on a film that has no study here.
+        return self._vet_alerts() or self._casebook.questioner.prepare()
+
+    def _check(self, study: Study) -> None:
+        films = [film for film in self._store.images.films_of_study(study.uid) if film.origin == Origin.FORWARDED]
+        for film in films:
+            result = result_of(film)
+            self._casebook.file(film.id, again=result is None or result.priors_missing != bool(study.priors_error))
+        self._vet_alerts()
+        if study.held:
+            self._store.studies.move(study, State.WAITING, due_at=study.priors_due_at)
+        else:
+            self._store.studies.move(study, State.SENDING, composed=-1)
+
+    def _vet_alerts(self) -> bool:
+        worked, asked = False, set[int]()
+        while alerts := self._store.alerts.untold():
+            worked = True
+            involved = [image for image in self._involved(alerts[0]) if image.id not in asked]
+            asked.update(image.id for image in involved)
+            # After a correction the alert may be gone, or have moved.
+            if not [image for image in involved if self._corrected(image.id)]:
+                announce(self._config, self._casebook.shelf, alerts[0])
+                log("alert", number=alerts[0].number, kind=alerts[0].kind, station=alerts[0].station)
+        return worked
+
+    def _involved(self, alert: StoredAlert) -> list[Image]:
+        image = self._store.images.get(alert.image)
+        if alert.kind not in MISFILING or image is None or not (result := result_of(image)):
+            return []
+        found = (self._store.images.get(film) for film in dict.fromkeys((image.id, *result.compared, *result.others)))
+        return [each for each in found if each and self._casebook.shelf.holds(each)]
+
+    def _corrected(self, image_id: int) -> bool:
+        """A PACS that cannot be asked does not hold an alert back: the patient may still be in the room."""
+        image = self._store.images.get(image_id)
+        if image is None:
+            return False
+        home = self._config.home_of(image.source)
+        peer = self._config.all_peers[home]
+        with contextlib.suppress(PeerError):
+            if peer.has_priors:
+                with (
+                    Outage(self._store.facts, home, "priors", peer.timeout).watch(),
+                    connect(self._config, home) as archive,
+                ):
+                    return follow_corrections(self._casebook, archive, image)
+        return False

@@ -1,0 +1,74 @@
+"""Who is told of an alert, and what they are told."""
+
+import json
+import logging
+import time
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from node.config.settings import Config
+from node.domain.alerts import AlertKind
+from node.domain.film import Header
+from node.notify.messages import alert_message, new_message
+from node.records.films import Shelf
+from node.records.status import PAUSED
+from node.support.logs import log
+from storage.alerts import StoredAlert
+from storage.images import Origin
+from storage.store import Store
+
+
+def withheld(config: Config, header: Header, received_at: float) -> str | None:
+    """Why nothing may be sent about a film, if that is so."""
+    if config.silent:
+        return "nothing was sent: silent mode"
+    age = datetime.fromtimestamp(received_at).date() - header.acquired.date() if header.acquired else None
+    if config.max_age_days and age and age.days > config.max_age_days:
+        return f"nothing was sent: it is older than {config.max_age_days:g} days"
+    return None
+
+
+def announce(config: Config, shelf: Shelf, alert: StoredAlert) -> None:
+    """Put the alert's messages into the outbox, once."""
+    store, now = shelf.store, time.time()
+    with store.transaction():
+        image = store.images.get(alert.image)
+        heard = any(part.told and part.image == alert.image for part in store.alerts.numbered(alert.number))
+        if image and not heard and not withheld(config, header := shelf.header(image), image.received_at):
+            live = image.origin == Origin.FORWARDED
+            reading = alert.kind == AlertKind.READING
+            # A station is not to blame for its reports.
+            paused = live and not reading and _paused(config, store, alert.station, now)
+            # The radiographer can help only with a film that was just taken.
+            roles = {"administrator", "radiologist" if reading else "radiographer" if live else None}
+            for name, target in config.notify.items():
+                concerned = not paused and target.role in roles
+                if concerned and any(fnmatchcase(alert.station.upper(), each.upper()) for each in target.stations):
+                    store.outbox.add(
+                        name, now, image=image.id, message=json.dumps(alert_message(config, target, alert, header))
+                    )
+        store.alerts.update(alert.id, told=True)
+
+
+def resume_quiet_stations(config: Config, store: Store, now: float) -> None:
+    for station in store.facts.under(PAUSED):
+        if not store.alerts.count_from(station, now - 60 * config.burst.minutes):
+            store.facts.set(PAUSED + station, None)
+            log("station resumed", station=station)
+
+
+def _paused(config: Config, store: Store, station: str, now: float) -> bool:
+    if store.facts.get(PAUSED + station):
+        return True
+    if store.alerts.count_from(station, now - 60 * config.burst.minutes) < config.burst.alerts:
+        return False
+    store.facts.set(PAUSED + station, now)
+    log("station paused", logging.WARNING, station=station)
+    words = (
+        f"This station raised over {config.burst.alerts} alerts in {config.burst.minutes:g} minutes. Its messages are "
+        "paused until it has been quiet for as long. Check its worklist and its image processing."
+    )
+    for name, target in config.notify.items():
+        if target.role == "administrator":
+            store.outbox.add(name, now, message=json.dumps(new_message("burst", words, now, station=station)))
+    return True

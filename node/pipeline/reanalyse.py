@@ -1,0 +1,49 @@
+"""While no study is waiting, bring the stored films up to the model in use. The store itself says what is left."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from node.modelops.reanalysis import score_again
+from node.records.records import Casebook
+from node.support.logs import log
+from storage.alerts import AlertState
+
+Job = Callable[[], object]
+REST_SECONDS = 3600
+"""An audit that began under the old model may go on adding its films."""
+
+
+class Rebuilding:
+    def __init__(self, casebook: Casebook) -> None:
+        self._casebook, self._shelf, self._store = casebook, casebook.shelf, casebook.store
+        self._jobs: Iterator[Job] | None = None
+        self._next_round = 0.0
+
+    def step(self) -> bool:
+        if time.monotonic() < self._next_round or self._store.studies.any_moving():
+            return False
+        # Taken first, so that a round which the store breaks off begins again.
+        jobs, self._jobs = self._jobs or self._round(), None
+        if (job := next(jobs, None)) is None:
+            self._next_round = time.monotonic() + REST_SECONDS
+            return False
+        # Put back first, so that a film which fails is passed over.
+        self._jobs = jobs
+        job()
+        return True
+
+    def _round(self) -> Iterator[Job]:
+        images, model = self._store.images, self._shelf.model
+        stale = dict.fromkeys(images.not_of_model(model))
+        if stale:
+            log("rebuilding", films=len(stale), model=model)
+        # A review checks its record again while it holds the store, and should not have to run the networks.
+        alerted = (images.get(alert.image) for alert in self._store.alerts.in_state(AlertState.OPEN) if stale)
+        first = [each.id for image in alerted if image and image.patient for each in images.of_patient(image.patient)]
+        for image_id in dict.fromkeys([*(each for each in first if each in stale), *stale]):
+            yield partial(self._shelf.film, image_id)
+        for image_id in images.without_decoy():
+            yield partial(score_again, self._casebook, image_id)
+        if stale:
+            log("rebuilt", model=model)

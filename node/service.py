@@ -1,0 +1,193 @@
+"""The running node: every stage on one store."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from models.errors import ModelError
+from models.inference.analyser import Analyser
+from models.inference.manifest import Manifest
+from models.inference.networks import Networks
+from node import __version__
+from node.config.settings import Config
+from node.dicom.files.decoder import Decoders
+from node.dicom.net.listener import Listener
+from node.modelops.opening import open_casebook
+from node.modelops.placement import analysing
+from node.modelops.registry import chosen_model
+from node.pipeline.analyse import Reading
+from node.pipeline.check import Checking
+from node.pipeline.compose import Composing
+from node.pipeline.hl7_intake import listening_for_reports
+from node.pipeline.intake import Intake
+from node.pipeline.notify import resume_quiet_stations
+from node.pipeline.priors import Priors
+from node.pipeline.reanalyse import Rebuilding
+from node.pipeline.send import Courier
+from node.pipeline.worker import Bell, Worker
+from node.records.report_matching import Weighing
+from node.records.status import NODE, OUTAGE
+from node.results.structured_report import warm_up
+from node.support.logs import log
+from node.support.priority import standing_back
+from node.web.metrics import Metrics
+from storage import upkeep
+from storage.errors import StoreError
+from storage.locks import claim
+from storage.store import Store
+
+DRAIN_SECONDS = 20
+EXPIRY_INTERVAL = 3600
+GAP_SECONDS, RETRY_SECONDS = 20, 60
+POLLS = {"composing": 0.05}
+
+
+class Node:
+    """Runs from `with` to the end of the block, and then drains."""
+
+    def __init__(self, config: Config, networks: Networks | None = None) -> None:
+        self.config, self._networks = config, networks
+        self.bell = Bell()
+        self.workers: list[Worker] = []
+        self.draining = False
+        self._next_expiry = 0.0
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as self._stack:
+            self._start()
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+        log("stopped")
+
+    def _start(self) -> None:
+        config, stack = self.config, self._stack
+        self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
+        stack.callback(claim(config.data_dir).release)
+        self._decoder = stack.enter_context(standing_back(partial(Decoders, config.limits.decode_seconds)))
+        self._analysing = stack.enter_context(contextlib.ExitStack())
+        upkeep.sweep_spool(store)
+        self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.bell)
+        self._since = time.time()
+        self._take_up(networks := self._load(chosen_model(config)))
+        destinations = [*(name for name, peer in config.all_peers.items() if peer.reachable), *config.notify]
+        self.workers = [
+            *(Worker(name, partial(self._step, name), self.bell, POLLS.get(name, 0.25)) for name in self._stages),
+            *(
+                Worker(
+                    f"sending to {name}", Courier(config, store, self.bell, name, self.metrics.observe).step, self.bell
+                )
+                for name in (() if config.silent else destinations)
+            ),
+            Worker("upkeep", self._keep_up, self.bell, poll=1, eager=False),
+            Worker("changing model", self._follow_choice, self.bell, poll=0.5, eager=False),
+        ]
+        if config.web:
+            from node.web.server import serve_web
+
+            stack.enter_context(serve_web(self, config.web))
+        stack.enter_context(listening_for_reports(config, store, self._intake, self.bell))
+        self._listener = Listener(config, self._intake)
+        for worker in self.workers:
+            worker.start()
+        stack.callback(self._drain)
+        address = f"{config.listen.host}:{config.listen.port}"
+        log(
+            "listening",
+            address=address,
+            ae_title=config.listen.ae_title,
+            provider=networks.provider,
+            fallback=networks.fallback,
+        )
+
+    def _load(self, model: Path) -> Networks:
+        manifest = Manifest.load(model)
+        if self._networks and self._networks.manifest == manifest:
+            return self._networks
+        return standing_back(partial(Networks, manifest, self.config.device))
+
+    def _take_up(self, networks: Networks) -> None:
+        """Make every stage that depends on the model. A step that is under way ends with the one it began with."""
+        config, bell = self.config, self.bell
+        casebook, manifest = open_casebook(config, self.store, networks.manifest.folder, networks)
+        warm_up(manifest)
+        homes = dict.fromkeys(map(config.home_of, config.all_peers))
+        local, earlier = Analyser(networks, casebook.calibration.gate), self._analysing.pop_all()
+        analyser = self._analysing.enter_context(analysing(local, config.cluster, live=True, tell=_cluster_away))
+        self._stages: dict[str, Callable[[], bool]] = {
+            "reading": Reading(config, casebook, analyser, self._decoder).step,
+            **{f"priors from {home}": Priors(config, casebook, self._intake, bell, home).step for home in homes},
+            "checking": Checking(config, casebook).step,
+            "weighing reports": Weighing(casebook.shelf, config.reports).step,
+            "composing": Composing(config, casebook.shelf, manifest).step,
+            "rebuilding": Rebuilding(casebook).step,
+        }
+        self.casebook, self.manifest = casebook, manifest
+        earlier.close()
+        self.store.facts.set(
+            NODE,
+            {"pid": os.getpid(), "since": self._since, "version": __version__}
+            | {"model": manifest.version, "model_folder": manifest.folder.name}
+            | config.model_dump(include={"silent", "max_age_days"})
+            | {"provider": networks.provider, "fallback": networks.fallback},
+        )
+
+    def _step(self, stage: str) -> bool:
+        return self._stages[stage]()
+
+    def _follow_choice(self) -> bool:
+        """The old model answers while the new one loads, and stays if it cannot."""
+        if (model := chosen_model(self.config)) == self.manifest.folder:
+            return False
+        try:
+            networks = self._load(model)
+            # Between studies if there is a gap, so that a result names the model that made it.
+            self.bell.wait_until(lambda: not self.store.studies.any_moving(), GAP_SECONDS)
+            self._take_up(networks)
+        except (ModelError, OSError) as error:
+            log("model refused", logging.ERROR, error=str(error))
+            self.bell.wait_until(lambda: chosen_model(self.config) != model, RETRY_SECONDS)
+            return False
+        log("model changed", model=self.manifest.version)
+        return True
+
+    def _keep_up(self) -> bool:
+        now = time.time()
+        if now >= self._next_expiry:
+            upkeep.expire(self.store, now, **self.config.retention.model_dump())
+            self._next_expiry = now + EXPIRY_INTERVAL
+        upkeep.empty_spool(self.store)
+        resume_quiet_stations(self.config, self.store, now)
+        return False
+
+    def _drain(self) -> None:
+        """Finish what can be finished. The rest is in the store, and the next start carries on with it."""
+        self.draining, deadline = True, time.monotonic() + DRAIN_SECONDS
+        log("draining")
+        self._listener.stop(patience=DRAIN_SECONDS / 2)
+        with contextlib.suppress(StoreError):
+            self.bell.wait_until(self._is_idle, deadline - time.monotonic())
+        self.bell.stopping.set()
+        self.bell.ring()
+        deadline = time.monotonic() + 3
+        for worker in self.workers:
+            worker.join(max(deadline - time.monotonic(), 0))
+        with contextlib.suppress(StoreError):
+            upkeep.empty_spool(self.store)
+
+    def _is_idle(self) -> bool:
+        """Whatever is left waits on a peer that is away or has refused."""
+        away = {name.rsplit(" (", 1)[0] for name in self.store.facts.under(OUTAGE)}
+        sending = any(not (row["error"] or row["destination"] in away) for row in self.store.outbox.backlog())
+        return not (self.store.studies.any_moving() or (sending and not self.config.silent))
+
+
+def _cluster_away(why: str) -> None:
+    log("cluster away", logging.WARNING, error=why)

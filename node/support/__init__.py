@@ -1,0 +1,1 @@
+"""Errors, logs, sockets, HTTP, folders and thread priorities."""

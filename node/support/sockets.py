@@ -1,0 +1,14 @@
+"""A listening socket, or an error that says where to change its address."""
+
+import socket
+
+from node.support.errors import ConfigError
+
+
+def listen_on(host: str, port: int, section: str) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ConfigError(
+            f"the node cannot listen on {host}:{port}: {error.strerror}.\nChange it under [{section}]."
+        ) from None

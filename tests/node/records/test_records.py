@@ -1,0 +1,147 @@
+import pytest
+
+from node.records import importing
+from node.records.listing import alert_lines
+from node.support.errors import NodeError
+from storage.alerts import AlertState
+from tests.support.films import ANN, BETH, CARL, film
+
+MAN = {"PatientSex": "M"}
+
+
+class Archive:
+    def __init__(self, casebook, film_of):
+        self.casebook, self._film_of, self.ids = casebook, film_of, []
+
+    def add(self, *datasets):
+        for dataset in datasets:
+            seen = self._film_of(dataset)
+            self.ids.append(importing.enter(self.casebook, seen.header, seen.analysis))
+            importing.check(self.casebook, self.ids[-1])
+
+    def record(self, *names):
+        """One patient's films, a day apart."""
+        self.add(*(film(name, on=len(self.ids) + place) for place, name in enumerate(names)))
+
+    def lines(self):
+        return [self.casebook.shelf.line(self.casebook.store.images.get(each)) for each in self.ids]
+
+    def outcomes(self):
+        return [" ".join([line["identity"]["verdict"], *line["alerts"]]) for line in self.lines()]
+
+    def alerts(self):
+        return alert_lines(self.casebook.shelf, AlertState.OPEN)
+
+
+@pytest.fixture
+def archive(casebook, film_of):
+    return Archive(casebook, film_of)
+
+
+def test_one_misfile_opens_one_alert_and_is_not_a_prior(archive):
+    archive.record(ANN[0], BETH[0], ANN[1])
+    assert archive.outcomes() == ["no_prior", "mismatch wrong_patient", "match"]
+    assert list(archive.lines()[2]["identity"]["priors"]) == [archive.lines()[0]["sop_instance_uid"]]
+    assert len(archive.alerts()) == 1
+
+
+def test_the_alert_moves_to_the_odd_one_out_and_keeps_its_number(archive):
+    archive.record(BETH[0], ANN[0])
+    (before,) = archive.alerts()
+    archive.record(ANN[1], ANN[2])
+    assert archive.outcomes() == ["mismatch wrong_patient", "no_prior", "match", "match"]
+    (after,) = archive.alerts()
+    assert (after["number"], after["sop_instance_uid"]) == (before["number"], archive.lines()[0]["sop_instance_uid"])
+
+
+def test_two_misfiles_do_not_outvote_two_right_films(archive):
+    archive.record(ANN[0], ANN[1], BETH[0], BETH[1])
+    assert archive.outcomes() == ["no_prior", "match", "mismatch wrong_patient", "mismatch wrong_patient"]
+
+
+def test_a_copy_of_the_misfile_gets_no_vote(archive):
+    archive.record(ANN[0], BETH[0], BETH[0])
+    assert archive.outcomes() == ["no_prior", "mismatch wrong_patient", "mismatch wrong_patient duplicate"]
+
+
+def test_a_first_film_that_did_not_fit_the_header_takes_the_blame(archive):
+    archive.record(CARL[0])
+    assert archive.outcomes() == ["no_prior header"]
+    archive.record(ANN[0])
+    assert archive.outcomes() == ["mismatch wrong_patient", "no_prior"]
+    assert len(archive.alerts()) == 1
+
+
+def test_a_swap_is_one_alert_that_names_each_owner(archive):
+    archive.add(film(ANN[0], "ANN"), film(BETH[0], "BETH"), film(BETH[1], "ANN", on=9), film(ANN[1], "BETH", on=9))
+    (alert,) = archive.alerts()
+    assert alert["swap"]
+    assert [(each["patient_id"], each["likely_patient"]["patient_id"]) for each in alert["films"]] == [
+        ("ANN", "BETH"),
+        ("BETH", "ANN"),
+    ]
+
+
+def test_two_misfiled_films_of_one_study_are_one_alert(archive):
+    first = film(BETH[0], on=9)
+    archive.add(film(ANN[0]), first, film(BETH[1], on=9, StudyInstanceUID=first.StudyInstanceUID))
+    assert archive.outcomes()[1:] == ["mismatch wrong_patient"] * 2
+    assert len(archive.alerts()) == 1
+
+
+def test_a_copy_under_another_patient_is_found_and_is_no_prior_there(archive):
+    archive.add(film(ANN[0], "ANN"), film(ANN[0], "BETH", on=5), film(BETH[0], "BETH", on=9))
+    assert archive.outcomes() == ["no_prior", "no_prior duplicate", "no_prior"]
+    assert archive.lines()[1]["copy_of"]["patient_id"] == "ANN"
+
+
+def test_films_without_an_id_are_nobodys_priors(archive):
+    archive.add(
+        film(ANN[0], ""), film(BETH[0], "", on=5), film(CARL[0], "000000", on=6, **MAN), film(ANN[1], "000000", on=9)
+    )
+    assert archive.outcomes() == ["no_prior"] * 4
+
+
+def test_each_issuers_patient_has_a_record_of_their_own(archive):
+    archive.add(
+        *(
+            film(name, on=day, IssuerOfPatientID=issuer)
+            for day, (name, issuer) in enumerate([(ANN[0], "A"), (BETH[0], "B"), (ANN[1], "A")])
+        )
+    )
+    assert archive.outcomes() == ["no_prior", "inconclusive", "match"]
+
+
+def test_a_dismissed_film_is_a_prior_again_and_cannot_be_outvoted(archive):
+    archive.record(ANN[0], BETH[0])
+    archive.casebook.review(1, AlertState.DISMISSED, "kim", "lost weight")
+    archive.record(BETH[1])
+    assert (archive.outcomes(), archive.alerts()) == (["no_prior", "inconclusive", "match"], [])
+
+
+def test_a_confirmed_alert_stays_where_it_is_until_the_reviewer_changes_their_mind(archive):
+    archive.record(ANN[0], BETH[0])
+    archive.casebook.review(1, AlertState.CONFIRMED, "kim", None)
+    archive.record(BETH[1])
+    assert archive.outcomes() == ["no_prior", "mismatch wrong_patient", "mismatch wrong_patient"]
+    archive.casebook.review(1, AlertState.DISMISSED, "kim", None)
+    assert archive.outcomes() == ["no_prior", "inconclusive", "match"]
+
+
+def test_a_dismissed_header_alert_does_not_come_back_for_that_patient(archive):
+    archive.record(CARL[0])
+    archive.casebook.review(1, AlertState.DISMISSED, "kim", None)
+    archive.record(CARL[1])
+    assert archive.outcomes() == ["no_prior", "match"]
+
+
+def test_an_unknown_alert_is_an_error(archive):
+    with pytest.raises(NodeError, match="there is no alert 7"):
+        archive.casebook.review(7, AlertState.CONFIRMED, "kim", None)
+
+
+def test_films_of_another_model_are_never_compared(archive):
+    archive.record(BETH[0])
+    archive.casebook.store.images.update(archive.ids[0], model="another")
+    archive.record(ANN[0])
+    assert archive.outcomes()[1] == "no_prior"
