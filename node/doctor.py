@@ -19,7 +19,7 @@ from node.config.settings import Config
 from node.config.tls import tls_context
 from node.dicom.net import queries
 from node.dicom.net.connect import connect
-from node.dicom.net.dimse_archive import COMMIT, COMPANION_CLASSES, GET, MOVE, RESULT_CLASSES, DimseArchive
+from node.dicom.net.dimse_archive import ATTACHMENT_CLASSES, COMMIT, GET, MOVE, RESULT_CLASSES, DimseArchive
 from node.modelops.registry import chosen_model, load_model
 from node.notify.messages import new_message
 from node.notify.transport import send_message
@@ -31,7 +31,7 @@ from storage.locks import is_served
 from storage.store import Store
 
 
-class Caution(NodeError):
+class CheckWarning(NodeError):
     """Worth knowing, but the node works."""
 
 
@@ -67,7 +67,7 @@ def _try(check: str, probe: Callable[[], str]) -> Outcome:
     try:
         return Outcome(check, "ok", probe())
     except (NodeError, StoreError, ModelError) as error:
-        return Outcome(check, "warning" if isinstance(error, Caution) else "failed", str(error))
+        return Outcome(check, "warning" if isinstance(error, CheckWarning) else "failed", str(error))
 
 
 def _store(config: Config) -> str:
@@ -79,7 +79,7 @@ def _store(config: Config) -> str:
             f"only {status['free_disk_mb']} MB are free, so images are refused.\nFree some space in {config.data_dir}."
         )
     if os.name == "posix" and config.key_path.stat().st_mode & 0o007:
-        raise Caution(f"every user can read the key.\nRun: chmod 600 {config.key_path}")
+        raise CheckWarning(f"every user can read the key.\nRun: chmod 600 {config.key_path}")
     return f"{status['films']} films, {status['free_disk_mb']:,} MB free"
 
 
@@ -87,7 +87,7 @@ def _networks(config: Config) -> str:
     networks = Networks(load_model(chosen_model(config))[0], config.device)
     networks.identify([np.zeros((8, 8), np.uint8)])
     if networks.fallback:
-        raise Caution(f"there is a GPU, but the CPU is used: {networks.fallback}.\n{CUDA_ADVICE}")
+        raise CheckWarning(f"there is a GPU, but the CPU is used: {networks.fallback}.\n{CUDA_ADVICE}")
     return f"running on {networks.provider}" + "".join(f"; {name} {form}" for name, form in networks.forms.items())
 
 
@@ -114,8 +114,8 @@ def _results(config: Config, name: str) -> str:
         archive.require(RESULT_CLASSES[config.sr_class])
         if config.all_peers[name].commitment:
             archive.require(COMMIT)
-        if refused := [kind.name for kind in COMPANION_CLASSES if not archive.offers(kind)]:
-            raise Caution(
+        if refused := [kind.name for kind in ATTACHMENT_CLASSES if not archive.offers(kind)]:
+            raise CheckWarning(
                 f"it accepts Structured Reports, but not {' or '.join(refused)}, so viewers get only the report."
             )
     return "it accepts Structured Reports, pictures and presentation states"

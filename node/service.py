@@ -17,24 +17,24 @@ from node import __version__
 from node.config.settings import Config
 from node.dicom.files.decoder import Decoders
 from node.dicom.net.listener import Listener
-from node.modelops.opening import open_casebook
+from node.modelops.opening import open_records
 from node.modelops.placement import analysing
 from node.modelops.registry import chosen_model
-from node.pipeline.analyse import Reading
-from node.pipeline.check import Checking
-from node.pipeline.compose import Composing
+from node.pipeline.analyse import AnalyseStage
+from node.pipeline.check import CheckStage
+from node.pipeline.compose import ComposeStage
 from node.pipeline.hl7_intake import listening_for_reports
 from node.pipeline.intake import Intake
 from node.pipeline.notify import resume_quiet_stations
-from node.pipeline.priors import Priors
-from node.pipeline.reanalyse import Rebuilding
-from node.pipeline.send import Courier
-from node.pipeline.worker import Bell, Worker
-from node.records.report_matching import Weighing
+from node.pipeline.priors import PriorsStage
+from node.pipeline.reanalyse import ReanalyseStage
+from node.pipeline.send import Sender
+from node.pipeline.worker import Wakeup, Worker
+from node.records.report_matching import ReportMatcher
 from node.records.status import NODE, OUTAGE
 from node.results.structured_report import warm_up
 from node.support.logs import log
-from node.support.priority import standing_back
+from node.support.priority import at_low_priority
 from node.web.metrics import Metrics
 from storage import upkeep
 from storage.errors import StoreError
@@ -52,7 +52,7 @@ class Node:
 
     def __init__(self, config: Config, networks: Networks | None = None) -> None:
         self.config, self._networks = config, networks
-        self.bell = Bell()
+        self.wakeup = Wakeup()
         self.workers: list[Worker] = []
         self.draining = False
         self._next_expiry = 0.0
@@ -71,29 +71,31 @@ class Node:
         config, stack = self.config, self._stack
         self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
         stack.callback(claim(config.data_dir).release)
-        self._decoder = stack.enter_context(standing_back(partial(Decoders, config.limits.decode_seconds)))
+        self._decoder = stack.enter_context(at_low_priority(partial(Decoders, config.limits.decode_seconds)))
         self._analysing = stack.enter_context(contextlib.ExitStack())
         upkeep.sweep_spool(store)
-        self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.bell)
+        self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.wakeup)
         self._since = time.time()
         self._take_up(networks := self._load(chosen_model(config)))
         destinations = [*(name for name, peer in config.all_peers.items() if peer.reachable), *config.notify]
         self.workers = [
-            *(Worker(name, partial(self._step, name), self.bell, POLLS.get(name, 0.25)) for name in self._stages),
+            *(Worker(name, partial(self._step, name), self.wakeup, POLLS.get(name, 0.25)) for name in self._stages),
             *(
                 Worker(
-                    f"sending to {name}", Courier(config, store, self.bell, name, self.metrics.observe).step, self.bell
+                    f"sending to {name}",
+                    Sender(config, store, self.wakeup, name, self.metrics.observe).step,
+                    self.wakeup,
                 )
                 for name in (() if config.silent else destinations)
             ),
-            Worker("upkeep", self._keep_up, self.bell, poll=1, eager=False),
-            Worker("changing model", self._follow_choice, self.bell, poll=0.5, eager=False),
+            Worker("upkeep", self._keep_up, self.wakeup, poll=1, eager=False),
+            Worker("changing model", self._follow_choice, self.wakeup, poll=0.5, eager=False),
         ]
         if config.web:
             from node.web.server import serve_web
 
             stack.enter_context(serve_web(self, config.web))
-        stack.enter_context(listening_for_reports(config, store, self._intake, self.bell))
+        stack.enter_context(listening_for_reports(config, store, self._intake, self.wakeup))
         self._listener = Listener(config, self._intake)
         for worker in self.workers:
             worker.start()
@@ -111,27 +113,27 @@ class Node:
         manifest = Manifest.load(model)
         if self._networks and self._networks.manifest == manifest:
             return self._networks
-        return standing_back(partial(Networks, manifest, self.config.device))
+        return at_low_priority(partial(Networks, manifest, self.config.device))
 
     def _take_up(self, networks: Networks) -> None:
         """Make every stage that depends on the model. A step that is under way ends with the one it began with."""
-        config, bell = self.config, self.bell
-        casebook, manifest = open_casebook(config, self.store, networks.manifest.folder, networks)
+        config, wakeup = self.config, self.wakeup
+        records, manifest = open_records(config, self.store, networks.manifest.folder, networks)
         warm_up(manifest)
         homes = dict.fromkeys(map(config.home_of, config.all_peers))
-        local, earlier = Analyser(networks, casebook.calibration.gate), self._analysing.pop_all()
+        local, earlier = Analyser(networks, records.calibration.gate), self._analysing.pop_all()
         analyser = self._analysing.enter_context(analysing(local, config.cluster, live=True, tell=_cluster_away))
         self._stages: dict[str, Callable[[], bool]] = {
-            "reading": Reading(config, casebook, analyser, self._decoder).step,
-            **{f"priors from {home}": Priors(config, casebook, self._intake, bell, home).step for home in homes},
-            "checking": Checking(config, casebook).step,
-            "weighing reports": Weighing(casebook.shelf, config.reports).step,
-            "composing": Composing(config, casebook.shelf, manifest).step,
-            "rebuilding": Rebuilding(casebook).step,
+            "reading": AnalyseStage(config, records, analyser, self._decoder).step,
+            **{f"priors from {home}": PriorsStage(config, records, self._intake, wakeup, home).step for home in homes},
+            "checking": CheckStage(config, records).step,
+            "weighing reports": ReportMatcher(records.films, config.reports).step,
+            "composing": ComposeStage(config, records.films, manifest).step,
+            "rebuilding": ReanalyseStage(records).step,
         }
-        self.casebook, self.manifest = casebook, manifest
+        self.records, self.manifest = records, manifest
         earlier.close()
-        self.store.facts.set(
+        self.store.node_state.set(
             NODE,
             {"pid": os.getpid(), "since": self._since, "version": __version__}
             | {"model": manifest.version, "model_folder": manifest.folder.name}
@@ -149,11 +151,11 @@ class Node:
         try:
             networks = self._load(model)
             # Between studies if there is a gap, so that a result names the model that made it.
-            self.bell.wait_until(lambda: not self.store.studies.any_moving(), GAP_SECONDS)
+            self.wakeup.wait_until(lambda: not self.store.studies.any_moving(), GAP_SECONDS)
             self._take_up(networks)
         except (ModelError, OSError) as error:
             log("model refused", logging.ERROR, error=str(error))
-            self.bell.wait_until(lambda: chosen_model(self.config) != model, RETRY_SECONDS)
+            self.wakeup.wait_until(lambda: chosen_model(self.config) != model, RETRY_SECONDS)
             return False
         log("model changed", model=self.manifest.version)
         return True
@@ -173,9 +175,9 @@ class Node:
         log("draining")
         self._listener.stop(patience=DRAIN_SECONDS / 2)
         with contextlib.suppress(StoreError):
-            self.bell.wait_until(self._is_idle, deadline - time.monotonic())
-        self.bell.stopping.set()
-        self.bell.ring()
+            self.wakeup.wait_until(self._is_idle, deadline - time.monotonic())
+        self.wakeup.stopping.set()
+        self.wakeup.signal()
         deadline = time.monotonic() + 3
         for worker in self.workers:
             worker.join(max(deadline - time.monotonic(), 0))
@@ -184,7 +186,7 @@ class Node:
 
     def _is_idle(self) -> bool:
         """Whatever is left waits on a peer that is away or has refused."""
-        away = {name.rsplit(" (", 1)[0] for name in self.store.facts.under(OUTAGE)}
+        away = {name.rsplit(" (", 1)[0] for name in self.store.node_state.under(OUTAGE)}
         sending = any(not (row["error"] or row["destination"] in away) for row in self.store.outbox.backlog())
         return not (self.store.studies.any_moving() or (sending and not self.config.silent))
 

@@ -13,7 +13,7 @@ from node.checks.context import Context
 from node.checks.film import check_film
 from node.dicom.files.decoder import Decoder
 from node.dicom.files.reader import Refusal
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Film, Header
 from node.modelops.registry import load_model
 from node.records.analysing import analyse
@@ -45,10 +45,10 @@ class Standalone:
                     assert each.header is not None
                     yield Read(path, each.header, Film(next(self._ids), each.header, outcome))
 
-    def check(self, read: Read, priors: Sequence[Film]) -> tuple[dict[str, Any], Checked | None]:
+    def check(self, read: Read, priors: Sequence[Film]) -> tuple[dict[str, Any], CheckedFilm | None]:
         if isinstance(read.film, Refusal):
             return image_line(read.header, str(read.path), read.film.status, read.film.reason), None
         result = check_film(read.film, priors, self._context)
         original = next((prior.header for prior in priors if result.copy_of and prior.id == result.copy_of.film), None)
         line = image_line(read.header, str(read.path), "analysed", None, result, copy_of=original)
-        return line, Checked(read.film.header, result, [prior.header for prior in priors])
+        return line, CheckedFilm(read.film.header, result, [prior.header for prior in priors])

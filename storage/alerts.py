@@ -38,7 +38,7 @@ class StoredAlert:
     note: str | None
 
 
-class Alerts:
+class AlertTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 

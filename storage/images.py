@@ -49,7 +49,7 @@ class Image:
     result: str | None
 
 
-class Images:
+class ImageTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -122,7 +122,7 @@ class Images:
     def count_films(self) -> int:
         return self._db.tally("films")
 
-    def give_rank(self, image: int) -> None:
+    def give_arrival_order(self, image: int) -> None:
         self._db.execute(
             "UPDATE images SET rank = (SELECT coalesce(max(rank), 0) + 1 FROM images) WHERE id = ? AND rank IS NULL",
             image,
@@ -155,7 +155,7 @@ class Images:
         others = "SELECT id FROM images INDEXED BY images_model WHERE status = 'analysed' AND model"
         return sorted(self._db.column(f"{others} < ?1 UNION ALL {others} > ?1", model), reverse=True)
 
-    def without_decoy(self) -> list[int]:
+    def without_impostor_score(self) -> list[int]:
         return self._db.column("SELECT image FROM scores WHERE decoy IS NULL ORDER BY image DESC")
 
     def expect(self, uid: str, until: float) -> None:

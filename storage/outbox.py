@@ -45,7 +45,7 @@ class Delivery:
     sent_at: float | None
 
 
-class Results:
+class ResultTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -26,7 +26,7 @@ class Label:
     """The region that it is about, as the node's JSON, unless it is about the whole film."""
 
 
-class Questions:
+class QuestionTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -18,7 +18,7 @@ class StoredReport:
 
 
 @dataclass(frozen=True)
-class StoredReading:
+class StoredAgreement:
     image: int
     basis: str
     """A digest of all that was weighed, so that nothing is weighed twice."""
@@ -27,7 +27,7 @@ class StoredReading:
     content: str
 
 
-class Reports:
+class ReportTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -72,12 +72,12 @@ class Reports:
         patient: str | None = self._db.value("SELECT patient FROM report_patients WHERE pending LIMIT 1")
         return patient
 
-    def reading(self, image: int) -> StoredReading | None:
+    def reading(self, image: int) -> StoredAgreement | None:
         return next(
-            (StoredReading(**row) for row in self._db.rows("SELECT * FROM readings WHERE image = ?", image)), None
+            (StoredAgreement(**row) for row in self._db.rows("SELECT * FROM readings WHERE image = ?", image)), None
         )
 
-    def save_reading(self, reading: StoredReading) -> None:
+    def save_agreement(self, reading: StoredAgreement) -> None:
         self._db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?)", *vars(reading).values())
 
     def release(self, image: int) -> None:

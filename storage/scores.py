@@ -6,12 +6,14 @@ from collections import defaultdict
 from storage.database import Database
 
 
-class Scores:
+class ScoreTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def save(self, image: int, station: str, score: float, decoy: float | None, similarity: float) -> None:
-        self._db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?, ?)", image, station, score, decoy, similarity)
+    def save(self, image: int, station: str, score: float, impostor_score: float | None, similarity: float) -> None:
+        self._db.execute(
+            "REPLACE INTO scores VALUES (?, ?, ?, ?, ?)", image, station, score, impostor_score, similarity
+        )
 
     def delete(self, image: int) -> None:
         self._db.execute("DELETE FROM scores WHERE image = ?", image)

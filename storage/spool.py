@@ -35,7 +35,7 @@ class Draft:
             os.posix_fadvise(self._file.fileno(), self._started, self._written - self._started, os.POSIX_FADV_DONTNEED)
             self._started = self._written
 
-    def seal(self) -> str:
+    def finish(self) -> str:
         """Finish and sync the file, and return its name."""
         self._file.write(self._cipher.finalize() + self._cipher.tag)
         close_synced(self._file)

@@ -7,7 +7,7 @@ from storage.database import Database, marks
 
 
 @dataclass(frozen=True)
-class StoredImprint:
+class StoredMarks:
     image: int
     patient: str | None
     study: str
@@ -31,20 +31,20 @@ class StoredFault:
     present: bool
 
 
-class Stations:
+class StationTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def imprints(self, station: str) -> list[StoredImprint]:
+    def recent_marks(self, station: str) -> list[StoredMarks]:
         """The latest first. A film that has been re-filed is its new patient's, and a withdrawn one is left out."""
         rows = self._db.rows(
             """SELECT image, patient, study, acquired, content FROM imprints JOIN images ON images.id = image
             WHERE station = ? AND +status = 'analysed' ORDER BY imprints.id DESC""",
             station,
         )
-        return [StoredImprint(**row) for row in rows]
+        return [StoredMarks(**row) for row in rows]
 
-    def add_imprint(self, station: str, image: int, acquired: int | None, content: bytes, beside: list[int]) -> None:
+    def add_marks(self, station: str, image: int, acquired: int | None, content: bytes, beside: list[int]) -> None:
         """Of the station's other imprints, only those of the images in `beside` stay."""
         self._db.execute(f"DELETE FROM imprints WHERE station = ? AND image NOT IN ({marks(beside)})", station, *beside)
         self._db.execute("REPLACE INTO imprints VALUES (NULL, ?, ?, ?, ?)", image, station, acquired, content)

@@ -4,22 +4,22 @@ import os
 from pathlib import Path
 from typing import Self
 
-from storage.alerts import Alerts
+from storage.alerts import AlertTable
 from storage.database import Database
 from storage.errors import StoreError
-from storage.facts import Facts
 from storage.files import make_private_folder, open_private, write_private
-from storage.images import Images
+from storage.images import ImageTable
 from storage.keys import Key
 from storage.locks import FairLock, lock
 from storage.migrations import FORMATS, applied, migrate
-from storage.outbox import Outbox, Results
-from storage.questions import Questions
-from storage.reports import Reports
-from storage.scores import Scores
+from storage.node_state import NodeState
+from storage.outbox import Outbox, ResultTable
+from storage.questions import QuestionTable
+from storage.reports import ReportTable
+from storage.scores import ScoreTable
 from storage.spool import Spool
-from storage.stations import Stations
-from storage.studies import Studies
+from storage.stations import StationTable
+from storage.studies import StudyTable
 from storage.trail import Trail
 
 DATABASE, SPOOL, FINGERPRINT, MODELS = "store.db", "spool", "key.fingerprint", "models"
@@ -50,10 +50,10 @@ class Store:
                 f"{error.filename or folder} cannot be used: {error.strerror}.\n"
                 "Run as the node's user, or set data_dir and key_file to places that it can write."
             ) from error
-        self.images, self.studies, self.alerts = Images(self.db), Studies(self.db), Alerts(self.db)
-        self.results, self.outbox, self.reports = Results(self.db), Outbox(self.db), Reports(self.db)
-        self.facts, self.trail, self.scores = Facts(self.db), Trail(self.db), Scores(self.db)
-        self.stations, self.questions = Stations(self.db), Questions(self.db)
+        self.images, self.studies, self.alerts = ImageTable(self.db), StudyTable(self.db), AlertTable(self.db)
+        self.results, self.outbox, self.reports = ResultTable(self.db), Outbox(self.db), ReportTable(self.db)
+        self.node_state, self.trail, self.scores = NodeState(self.db), Trail(self.db), ScoreTable(self.db)
+        self.stations, self.questions = StationTable(self.db), QuestionTable(self.db)
         self.transaction = self.db.transaction
         self.records_lock = FairLock(folder, "records")
         """Held while a patient's record is weighed or changed."""

@@ -44,7 +44,7 @@ class Study:
     """The revision for which its results were made."""
 
 
-class Studies:
+class StudyTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -76,7 +76,7 @@ def erase(store: Store, patient: str, images: Sequence[int], every_study: bool, 
         store.db.execute(EMPTY_STUDY, study)
         store.db.execute("UPDATE studies SET patient = '' WHERE uid = ? AND patient = ?", study, patient)
     store.db.execute("UPDATE trail SET patient = NULL, subject = '' WHERE patient = ? AND at <= ?", patient, before)
-    store.facts.set(ERASURES, (store.facts.get(ERASURES) or 0) + 1)
+    store.node_state.set(ERASURES, (store.node_state.get(ERASURES) or 0) + 1)
 
 
 def scrub(store: Store) -> None:

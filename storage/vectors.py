@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storage.database import Database
-from storage.facts import Facts
+from storage.node_state import NodeState
 
 if TYPE_CHECKING:
     from storage.sketches import Sketches
@@ -104,7 +104,7 @@ class VectorIndex:
         return self._sketches.shortlist(matrix, queries, count)
 
     def _follow(self) -> None:
-        if (erasures := Facts(self._db).get(ERASURES)) != self._erasures:
+        if (erasures := NodeState(self._db).get(ERASURES)) != self._erasures:
             self._erasures = erasures
             self.clear()
         sql = f"SELECT id, image, owner, vector FROM {self._table} WHERE id > ? AND model = ? ORDER BY id LIMIT ?"

@@ -7,8 +7,8 @@ from models.calibration.parameters import Calibration
 from models.inference.analyser import Analyser
 from models.inference.manifest import Manifest
 from node.checks.context import Context
-from node.records.films import Shelf
-from node.records.records import Casebook
+from node.records.films import Films
+from node.records.records import Records
 from storage.store import Store
 from tests.support import films
 from tests.support.pacs import ScriptedPacs
@@ -71,8 +71,8 @@ def store(tmp_path):
 
 
 @pytest.fixture
-def casebook(store, manifest, calibration):
-    return Casebook(Shelf(store, manifest.version), calibration)
+def records(store, manifest, calibration):
+    return Records(Films(store, manifest.version), calibration)
 
 
 @pytest.fixture

@@ -103,8 +103,8 @@ def is_blot(spot: Mark, places: Sequence[tuple[View, float, float]]) -> bool:
         return False
     # A marker may be a letter on a disc.
     inside = np.median(_close_ups(spot, places, shift[0] * pixel, shift[1] * pixel, radii[radius] * pixel), axis=0)
-    rings = _rings(inside, np.zeros((1, 2)), np.linspace(0, 0.7, 8))[0]
-    return bool(np.median(rings[-1]) - rings[:-2].min() < 0.3 * height)
+    signals = _rings(inside, np.zeros((1, 2)), np.linspace(0, 0.7, 8))[0]
+    return bool(np.median(signals[-1]) - signals[:-2].min() < 0.3 * height)
 
 
 def _close_ups(

@@ -49,7 +49,7 @@ class Frame(NamedTuple):
         return np.stack([theirs / mine, one, one], axis=1), np.stack([zero, zero, (theirs - mine) / 2], axis=1)
 
 
-class Imprint:
+class FilmMarks:
     """The marks on one film, a row each in `table`."""
 
     def __init__(self, frame: Frame, marks: ArrayLike, film: int = 0) -> None:
@@ -70,7 +70,7 @@ class Imprint:
                 boxes.append(tuple(np.clip([centre - half, centre + half], 0, size).astype(int).ravel().tolist()))
         return boxes
 
-    def shown_by(self, others: Sequence["Imprint"], alike: bool = True) -> NDArray[np.bool_]:
+    def shown_by(self, others: Sequence["FilmMarks"], alike: bool = True) -> NDArray[np.bool_]:
         """Whether the others have these marks too: by mark, way of laying films over each other, and other film.
 
         Without `alike`, a mark of another sign or scale will do.

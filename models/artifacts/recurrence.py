@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from models.artifacts.blots import View, is_blot
-from models.artifacts.marks import Imprint, Kind, Mark
+from models.artifacts.marks import FilmMarks, Kind, Mark
 
 PATIENTS = 20
 """How many of a station's latest patients are weighed, by one film each."""
@@ -16,32 +16,35 @@ SETTLED = 17  # a spot seen more often than this has been looked at many times, 
 
 
 @dataclass(frozen=True)
-class Sighting:
+class RecurringMark:
     mark: Mark
     films: tuple[int, ...]
     """Those of the other patients that show it."""
 
 
 def recurring(
-    imprint: Imprint, recent: Sequence[Imprint], known: Sequence[Imprint], view_of: Callable[[int], View | None]
-) -> list[Sighting]:
-    """The faults that `imprint` shares with other patients' `recent` ones (latest first), but for the `known`."""
-    shown = imprint.shown_by(recent)
+    film_marks: FilmMarks,
+    recent: Sequence[FilmMarks],
+    known: Sequence[FilmMarks],
+    view_of: Callable[[int], View | None],
+) -> list[RecurringMark]:
+    """The faults that `film_marks` shares with other patients' `recent` ones (latest first), but for the `known`."""
+    shown = film_marks.shown_by(recent)
     ways, counts = shown.sum(axis=2).argmax(axis=1), shown.sum(axis=2).max(axis=1) + 1
-    often = [index for index, mark in enumerate(imprint.marks) if counts[index] >= NEEDED[mark.kind]]
-    found: list[Sighting] = []
-    for index in sorted(often, key=lambda index: (-counts[index], -abs(imprint.marks[index].strength))):
-        mark = imprint.marks[index]
-        alone = Imprint(imprint.frame, [mark], imprint.film)
-        if alone.shown_by([*known, Imprint(imprint.frame, [each.mark for each in found])], alike=False).any():
+    often = [index for index, mark in enumerate(film_marks.marks) if counts[index] >= NEEDED[mark.kind]]
+    found: list[RecurringMark] = []
+    for index in sorted(often, key=lambda index: (-counts[index], -abs(film_marks.marks[index].strength))):
+        mark = film_marks.marks[index]
+        alone = FilmMarks(film_marks.frame, [mark], film_marks.film)
+        if alone.shown_by([*known, FilmMarks(film_marks.frame, [each.mark for each in found])], alike=False).any():
             continue
         witnesses = itertools.compress(recent, shown[index, ways[index]])
         if mark.kind != Kind.BLOT or (counts[index] <= SETTLED and _is_solid(alone, recent, ways[index], view_of)):
-            found.append(Sighting(mark, tuple(each.film for each in witnesses)))
+            found.append(RecurringMark(mark, tuple(each.film for each in witnesses)))
     return found
 
 
-def has_gone(places: Sequence[Imprint], recent: Sequence[Imprint]) -> bool:
+def has_gone(places: Sequence[FilmMarks], recent: Sequence[FilmMarks]) -> bool:
     """Whether a fault is now seen so seldom that it has been mended. Far fewer films keep a fault than raise one."""
     return all(
         count < NEEDED[mark.kind] // 2
@@ -50,7 +53,7 @@ def has_gone(places: Sequence[Imprint], recent: Sequence[Imprint]) -> bool:
     )
 
 
-def _is_solid(spot: Imprint, latest: Sequence[Imprint], way: int, view_of: Callable[[int], View | None]) -> bool:
+def _is_solid(spot: FilmMarks, latest: Sequence[FilmMarks], way: int, view_of: Callable[[int], View | None]) -> bool:
     """On the latest films whether they show the spot or not, since films chosen for a spot have one in common."""
     (mark,), films = spot.marks, [spot, *latest[: LOOKED_AT - 1]]
     factors, shifts = spot.frame.ways_to([each.frame for each in films])

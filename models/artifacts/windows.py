@@ -33,7 +33,7 @@ class Windows:
     unmixing: Greys
 
     @classmethod
-    def untaught(cls) -> Self:
+    def initial(cls) -> Self:
         """Cosines, each weighed by its frequency, are near the components of any natural picture."""
         frequencies = np.hypot(*np.indices((SIDE, SIDE))).ravel()[1:]
         return cls(np.diag(4 * frequencies).astype(np.float32))
@@ -51,7 +51,7 @@ class Windows:
             total[top : top + rows * STRIDE : STRIDE, left : left + columns * STRIDE : STRIDE] += plane
         return total
 
-    def taught(self, image: Greys) -> "Windows":
+    def updated(self, image: Greys) -> "Windows":
         """After one step of infomax along the natural gradient (Amari, Cichocki and Yang, 1996)."""
         windows = _windows(image).reshape(SIDE**2, -1)
         components = self.unmixing @ _cosines() @ windows[:, :: windows.shape[1] // SAMPLE + 1]

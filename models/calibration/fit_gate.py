@@ -13,7 +13,7 @@ from models.imaging.pixels import Pixels
 from models.inference.analyser import straighten
 from models.inference.gate import Gate
 from models.inference.networks import Networks
-from models.inference.outputs import Person
+from models.inference.outputs import IdentityOutput
 from models.inference.picture import Picture
 from models.numeric import Floats
 
@@ -24,19 +24,19 @@ STRANGE, LIMIT = 1.2, 1.35
 
 @dataclass(frozen=True)
 class GateExamples:
-    plain: list[Person]
-    altered: list[Person]
+    plain: list[IdentityOutput]
+    altered: list[IdentityOutput]
     """Frontal films as other rooms would take them."""
-    laterals: list[list[Person]]
+    laterals: list[list[IdentityOutput]]
     """For each lateral: itself, then altered copies."""
-    parts: list[Person]
+    parts: list[IdentityOutput]
 
 
 def gather(networks: Networks, frontal: Sequence[Pixels], laterals: Sequence[Pixels]) -> GateExamples:
     random = np.random.default_rng(0)
 
-    def seen(images: Iterable[Pixels]) -> list[Person]:
-        return [film.person for film in straighten(networks, [Picture.of(image) for image in images])]
+    def seen(images: Iterable[Pixels]) -> list[IdentityOutput]:
+        return [film.identity for film in straighten(networks, [Picture.of(image) for image in images])]
 
     def lateral_copies(image: Pixels) -> Iterable[Pixels]:
         yield image
@@ -58,7 +58,7 @@ def fit_gate(examples: GateExamples) -> Gate:
     spread = LedoitWolf().fit(plain[~unseen])
     usual = float(np.quantile(np.sqrt(spread.mahalanobis(plain[unseen])), 0.99))
     frontal = np.vstack([plain, altered])
-    laterals = [person for copies in examples.laterals for person in copies]
+    laterals = [identity for copies in examples.laterals for identity in copies]
     kinds = [_regression(frontal, _features(others)) for others in (laterals, examples.parts)]
     # Every lateral is a copy of very few, so new ones score lower. Even odds for the two classes make up for that.
     kinds[0][-1] += np.log(len(frontal) / len(laterals))
@@ -73,8 +73,8 @@ def fit_gate(examples: GateExamples) -> Gate:
     )
 
 
-def _features(people: Sequence[Person]) -> Floats:
-    return np.array([person.features for person in people], float)
+def _features(identities: Sequence[IdentityOutput]) -> Floats:
+    return np.array([identity.features for identity in identities], float)
 
 
 def _regression(frontal: Floats, others: Floats) -> Floats:

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 
-from models.calibration.parameters import Filler, IdentityCalibration, Linear
+from models.calibration.parameters import IdentityCalibration, Imputer, Linear
 from models.numeric import Floats
 
 Method = Literal["mean", "autoencoder"]
@@ -62,10 +62,10 @@ def fit_identity(trials: Trials) -> IdentityCalibration:
     scores = scorers[method](trials.evidence)
     right = scores[~trials.misfiled & trials.natural]
     start = float(np.quantile(right, 1 - TAIL))
-    filler, regression = _fit(trials, np.ones(len(scores), bool), method)
+    imputer, regression = _fit(trials, np.ones(len(scores), bool), method)
     return IdentityCalibration(
         evidence=trials.names,
-        filler=filler,
+        imputer=imputer,
         regression=regression,
         match_below=float(np.quantile(scores[trials.misfiled & trials.natural], MISFILES_CALLED_MATCH)),
         tail_start=start,
@@ -78,37 +78,37 @@ def cross_validated(trials: Trials, method: Method) -> Scorer:
     """Scores each trial's evidence with a fit that left its patient out."""
     fold = np.unique(trials.patient, return_inverse=True)[1] % FOLDS
     fits = [_fit(trials, fold != left_out, method) for left_out in range(FOLDS)]
-    return lambda evidence: np.choose(fold, [regression(filler(evidence)) for filler, regression in fits])
+    return lambda evidence: np.choose(fold, [regression(imputer(evidence)) for imputer, regression in fits])
 
 
 def losses_when_missing(trials: Trials, scorer: Scorer) -> dict[float, float]:
     return {rate: trials.loss(scorer(trials.masked(rate, seed=1))) for rate in MISSING_RATES}
 
 
-def _fit(trials: Trials, rows: NDArray[np.bool_], method: Method) -> tuple[Filler, Linear]:
+def _fit(trials: Trials, rows: NDArray[np.bool_], method: Method) -> tuple[Imputer, Linear]:
     whole, misfiled = trials.evidence[rows], np.tile(trials.misfiled[rows], 2)
     evidence = np.vstack([whole, trials.masked(0.4)[rows]])
     right = np.ma.masked_invalid(whole[~trials.misfiled[rows]])
-    filler = Filler(
+    imputer = Imputer(
         method="mean",
         optional=[column for columns in trials.absences for column in columns],
         mean=right.mean(axis=0).filled(0).tolist(),
         scale=(np.ma.masked_invalid(whole).std(axis=0).filled(1) + 1e-6).tolist(),
     )
     if trials.earlier:
-        filler = filler.model_copy(update=trials.earlier.filler.model_dump(include={"mean", "scale"}))
+        imputer = imputer.model_copy(update=trials.earlier.imputer.model_dump(include={"mean", "scale"}))
     if method == "autoencoder":
-        filler = _denoising(filler, evidence, np.vstack([whole, whole]))
+        imputer = _denoising(imputer, evidence, np.vstack([whole, whole]))
     weights = np.where(misfiled, 1 / misfiled.sum(), RIGHT_WEIGHT / (~misfiled).sum()) * 1000
-    fitted = LogisticRegression(C=1.0, max_iter=1000).fit(filler(evidence), misfiled, sample_weight=weights)
+    fitted = LogisticRegression(C=1.0, max_iter=1000).fit(imputer(evidence), misfiled, sample_weight=weights)
     terms = np.append(fitted.coef_[0], fitted.intercept_[0] + np.log(RIGHT_WEIGHT))
     if trials.earlier:
         before, count = trials.earlier.regression, (rows & trials.natural & ~trials.misfiled).sum()
         terms = np.average([terms, [*before.weights, before.intercept]], axis=0, weights=[count, EARLIER_TRIALS])
-    return filler, Linear(weights=terms[:-1].tolist(), intercept=float(terms[-1]))
+    return imputer, Linear(weights=terms[:-1].tolist(), intercept=float(terms[-1]))
 
 
-def _denoising(plain: Filler, damaged: Floats, whole: Floats) -> Filler:
+def _denoising(plain: Imputer, damaged: Floats, whole: Floats) -> Imputer:
     network = MLPRegressor(
         hidden_layer_sizes=(24,), max_iter=15, batch_size=512, learning_rate_init=0.01, random_state=0
     )

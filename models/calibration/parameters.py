@@ -1,13 +1,16 @@
-"""What was fitted on real films to turn the networks' outputs into verdicts. It lies beside the weights."""
+"""What was fitted on real films to turn the networks' outputs into verdicts. It lies beside the weights.
+
+Where a field has two aliases, the second is its name in the files that 0.1.0 wrote.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
-from models.calibration.population import Cohort
+from models.calibration.population import Population
 from models.errors import ModelError
 from models.inference.gate import Gate
 from models.inference.manifest import Manifest
@@ -24,7 +27,7 @@ class Linear(BaseModel, frozen=True):
         return np.asarray(values @ self.weights + self.intercept)
 
 
-class Filler(BaseModel, frozen=True):
+class Imputer(BaseModel, frozen=True):
     """Standardises evidence, fills what is missing, and appends a flag for each of the `optional` columns."""
 
     method: Literal["mean", "autoencoder"]
@@ -51,7 +54,7 @@ class IdentityCalibration(BaseModel, frozen=True):
     """A score is the log likelihood ratio of misfiled against rightly filed."""
 
     evidence: list[str]
-    filler: Filler
+    imputer: Imputer = Field(validation_alias=AliasChoices("imputer", "filler"))
     regression: Linear
     match_below: float
     tail_start: float
@@ -60,14 +63,14 @@ class IdentityCalibration(BaseModel, frozen=True):
     """Rightly filed films' scores fall off exponentially, at this scale, past the start of their tail."""
 
     def score(self, evidence: Floats) -> Floats:
-        return self.regression(self.filler(evidence))
+        return self.regression(self.imputer(evidence))
 
     def threshold(self, false_alerts: float) -> float:
         """The score that this share of rightly filed follow-ups exceeds."""
         return max(self.tail_start + self.tail_scale * float(np.log(self.tail_share / false_alerts)), self.match_below)
 
 
-class StrangerCalibration(BaseModel, frozen=True):
+class NearestOtherCalibration(BaseModel, frozen=True):
     """For a film that matches another patient's."""
 
     background: float
@@ -120,7 +123,7 @@ class LabelCalibration(BaseModel, frozen=True):
 class Thresholds(BaseModel, frozen=True):
     model: str
     identity: IdentityCalibration
-    stranger: StrangerCalibration
+    nearest_other: NearestOtherCalibration = Field(validation_alias=AliasChoices("nearest_other", "stranger"))
     header: HeaderCalibration
     copies: CopyCalibration
     findings: dict[str, FindingCalibration]
@@ -132,7 +135,7 @@ class Thresholds(BaseModel, frozen=True):
 class Calibration:
     thresholds: Thresholds
     gate: Gate
-    cohort: Cohort
+    population: Population
     """The identity vectors of the films that the thresholds were fitted on."""
 
     @classmethod
@@ -143,7 +146,7 @@ class Calibration:
         with np.load(manifest.folder / ARRAYS) as stored:
             arrays = {name: stored[name].astype(np.float32) for name in stored}
         gate = Gate(arrays["mean"], arrays["whitener"], arrays["kinds"], *arrays["limits"].tolist())
-        return cls(thresholds, gate, Cohort(arrays["cohort_mean"], arrays["cohort_covariance"]))
+        return cls(thresholds, gate, Population(arrays["cohort_mean"], arrays["cohort_covariance"]))
 
     def save(self, folder: Path) -> None:
         (folder / THRESHOLDS).write_text(self.thresholds.model_dump_json(indent=1) + "\n", "utf-8")
@@ -153,6 +156,6 @@ class Calibration:
             whitener=self.gate.whitener.astype(np.float16),
             kinds=self.gate.kinds,
             limits=[self.gate.usual, self.gate.strange, self.gate.limit],
-            cohort_mean=self.cohort.mean,
-            cohort_covariance=self.cohort.covariance.astype(np.float32),
+            cohort_mean=self.population.mean,
+            cohort_covariance=self.population.covariance.astype(np.float32),
         )

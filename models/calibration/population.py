@@ -17,7 +17,7 @@ FOREIGN = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class Population:
     """How different patients' identity vectors lie. At a hospital unlike the training one, they all lean one way."""
 
     mean: Floats
@@ -28,19 +28,19 @@ class Cohort:
         mean = vectors.mean(axis=0)
         return cls(mean, np.cov(unit(vectors - mean).T))
 
-    def adapted(self, vectors: Floats) -> "Cohort":
+    def adapted(self, vectors: Floats) -> "Population":
         """This cohort, moved towards a site's `vectors` (one for each patient) as far as their number warrants."""
         count = len(vectors)
         if count < FEWEST_PATIENTS:
             return self
-        site = Cohort.of(vectors)
+        site = Population.of(vectors)
         shift = site.mean - self.mean
         # James-Stein: by chance alone, the mean of n unit vectors lies 1/sqrt(n) from the true one.
         trust = max(1 - 1 / (count * float(shift @ shift) + 1e-9), 0)
         weight = count / (count + REFERENCE_WEIGHT)
-        return Cohort(self.mean + trust * shift, weight * site.covariance + (1 - weight) * self.covariance)
+        return Population(self.mean + trust * shift, weight * site.covariance + (1 - weight) * self.covariance)
 
-    def foreignness(self, reference: "Cohort") -> float:
+    def foreignness(self, reference: "Population") -> float:
         """From 0 for a site like the reference one, to 1 for one that is plainly another hospital."""
         return min(float(np.linalg.norm(self.mean - reference.mean)) / FOREIGN, 1) ** 2
 
@@ -56,19 +56,19 @@ class Cohort:
         return float((self.covariance**2).sum())
 
 
-def raised_threshold(scores: Floats, decoys: Floats, threshold: float, budget: float) -> float:
+def raised_threshold(scores: Floats, impostor_scores: Floats, threshold: float, budget: float) -> float:
     """The lowest threshold from `threshold` up at which the site's false alerts are not clearly over `budget`.
 
-    `decoys` are what the same films would have scored in a stranger's record. They say how true misfiles score here,
-    so those can be counted from the deep end and left out: a site with many misfiles is not thereby made deaf.
+    `impostor_scores` are what the same films would have scored in a stranger's record. They show how true misfiles
+    score here, so that those can be estimated and left out. Otherwise many misfiles would raise the threshold.
     """
     if not len(scores):
         return threshold
-    deep = max(float(np.median(decoys)), threshold)
-    deep_count, deep_share = int((scores > deep).sum()), max(float((decoys > deep).mean()), 0.05)
+    deep = max(float(np.median(impostor_scores)), threshold)
+    deep_count, deep_share = int((scores > deep).sum()), max(float((impostor_scores > deep).mean()), 0.05)
     for candidate in np.arange(threshold, deep, 0.1):
         shallow = int(((scores > candidate) & (scores <= deep)).sum())
-        ratio = float(((decoys > candidate) & (decoys <= deep)).mean()) / deep_share
+        ratio = float(((impostor_scores > candidate) & (impostor_scores <= deep)).mean()) / deep_share
         doubt = 2 * np.sqrt(shallow + ratio**2 * deep_count)
         if shallow - ratio * deep_count - doubt <= budget * len(scores):
             return float(candidate)

@@ -12,8 +12,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
-from models.classifiers.inputs import Example, Lesson, View, whole_lessons
-from models.classifiers.sliding import Slider, SlidingTeacher
+from models.classifiers.inputs import Example, TrainingSet, View, whole_lessons
+from models.classifiers.sliding import SlidingScorer, SlidingTrainer
 from models.errors import ModelError
 from models.imaging.geometry import Box
 from models.inference.analysis import Analysis
@@ -84,10 +84,12 @@ def fit_head(examples: Sequence[Example]) -> Head:
             f"the labels say yes of {yes} patients and no of {no}.\nLabel at least {FEWEST_PATIENTS} of each."
         )
     boxes = [box for each in examples for box, answer in each.regions if answer]
-    teacher = SlidingTeacher(Slider.fitting(boxes)) if boxes else whole_lessons
+    trainer = SlidingTrainer(SlidingScorer.fitting(boxes)) if boxes else whole_lessons
     scores: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(len(examples)))
-    for taught, left_out in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(answers, answers, patients):
-        for scorer in _scorers(teacher([examples[each] for each in taught])):
+    for updated, left_out in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
+        answers, answers, patients
+    ):
+        for scorer in _scorers(trainer([examples[each] for each in updated])):
             scores[scorer.method, scorer.view.name][left_out] = [
                 scorer.score(examples[each].analysis)[0] for each in left_out
             ]
@@ -104,7 +106,7 @@ def fit_head(examples: Sequence[Example]) -> Head:
     platt = LogisticRegression(C=100).fit(scores[best][:, None], answers, sample_weight=weights)
     said = platt.predict(scores[best][:, None])
     return Head(
-        scorer=next(each for each in _scorers(teacher(examples)) if (each.method, each.view.name) == best),
+        scorer=next(each for each in _scorers(trainer(examples)) if (each.method, each.view.name) == best),
         auc=aucs[best],
         sensitivity=float(np.average(said[answers], weights=weights[answers])),
         specificity=float(np.average(~said[~answers], weights=weights[~answers])),
@@ -113,7 +115,7 @@ def fit_head(examples: Sequence[Example]) -> Head:
     )
 
 
-def _scorers(lessons: Iterable[Lesson]) -> Iterator[Scorer]:
+def _scorers(lessons: Iterable[TrainingSet]) -> Iterator[Scorer]:
     for view, yes, no in lessons:
         for method in METHODS:
             yield Scorer(method, view, Classifier(method, yes, no))

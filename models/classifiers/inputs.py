@@ -27,20 +27,20 @@ class View(NamedTuple):
     """A vector for each part of a film that is worth judging, and its box unless it is the whole."""
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     view: View
     yes: Floats
     no: Floats
 
 
 WHOLE_VIEWS = (
-    View("features", lambda analysis: (analysis.person.features[None], [None])),
+    View("features", lambda analysis: (analysis.identity.features[None], [None])),
     View("semantic", lambda analysis: (analysis.detections.semantic[None], [None])),
 )
 
 
-def whole_lessons(examples: Sequence[Example]) -> Iterator[Lesson]:
+def whole_lessons(examples: Sequence[Example]) -> Iterator[TrainingSet]:
     answers = np.array([each.answer for each in examples])
     for view in WHOLE_VIEWS:
         vectors = np.concatenate([view.parts(each.analysis)[0] for each in examples])
-        yield Lesson(view, vectors[answers], vectors[~answers])
+        yield TrainingSet(view, vectors[answers], vectors[~answers])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.covariance import ledoit_wolf
 
-from models.classifiers.inputs import Example, Lesson, View
+from models.classifiers.inputs import Example, TrainingSet, View
 from models.imaging.geometry import Box
 from models.imaging.pixels import Pixels, from_file, squash
 from models.inference.analysis import Analysis
@@ -25,7 +25,7 @@ SHORTLIST, BACKGROUND_STEP = 8, 37
 
 
 @dataclass(frozen=True)
-class Slider:
+class SlidingScorer:
     """Histograms of the gradient's direction (Dalal and Triggs, 2005), on the film squashed to `side`."""
 
     side: int
@@ -60,14 +60,14 @@ class Slider:
         return squash(from_file(analysis.png), self.side)
 
 
-class SlidingTeacher:
+class SlidingTrainer:
     """A linear template shortlists a film's windows. The head learns to tell the regions from its false choices."""
 
-    def __init__(self, slider: Slider) -> None:
+    def __init__(self, slider: SlidingScorer) -> None:
         self._slider = slider
         self._cells = WeakKeyDictionary[Analysis, Floats]()
 
-    def __call__(self, examples: Sequence[Example]) -> Iterator[Lesson]:
+    def __call__(self, examples: Sequence[Example]) -> Iterator[TrainingSet]:
         drawn = [
             (self._slider.examples(each.analysis, box), answer) for each in examples for box, answer in each.regions
         ]
@@ -80,7 +80,7 @@ class SlidingTeacher:
         template = np.linalg.solve(spread, yes.mean(axis=0) - background.mean(axis=0)).astype(np.float32)
         view = View("regions", partial(self._shortlist, template))
         no = [*(view.parts(film)[0] for film in clear), *(vectors for vectors, answer in drawn if not answer)]
-        yield Lesson(view, yes, np.concatenate(no))
+        yield TrainingSet(view, yes, np.concatenate(no))
 
     def _shortlist(self, template: Floats, analysis: Analysis) -> tuple[Floats, list[Box]]:
         vectors = self._slid(analysis)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from models.datasets.splits import lot
 from models.errors import ModelError
-from models.indications.predictor import Inputs, Method, Ranker, Request
+from models.indications.predictor import Inputs, Method, Predictor, Request
 from models.numeric import Floats
 
 FEWEST_REPORTS, FEWEST_CASES, FEWEST_PATIENTS, MOST_KNOWN = 200, 10, 5, 3000
@@ -61,7 +61,7 @@ def common_findings(examples: Sequence[Example]) -> list[str]:
     return found
 
 
-def fit_ranker(examples: Sequence[Example], findings: list[str], method: Method, fit: Fit) -> Ranker:
+def fit_predictor(examples: Sequence[Example], findings: list[str], method: Method, fit: Fit) -> Predictor:
     """A word that few patients' requests have, as a name would be, is not kept."""
     uses = Counter(word for _, word in {(each.patient, word) for each in examples for word in each.request.words})
     words = sorted((word for word in uses if uses[word] >= FEWEST_PATIENTS), key=lambda word: (-uses[word], word))[
@@ -70,7 +70,7 @@ def fit_ranker(examples: Sequence[Example], findings: list[str], method: Method,
     # Two blank requests, one with every finding and one with none, keep each chance off 0 and 1.
     truth = np.concatenate([_truth(examples, findings), [[0] * len(findings), [1] * len(findings)]])
     inputs = Inputs.of([*(each.request for each in examples), Request(()), Request(())], words)
-    return Ranker(
+    return Predictor(
         method=method, findings=findings, shares=truth.mean(axis=0).tolist(), words=words, **fit(inputs, truth)
     )
 
@@ -79,9 +79,11 @@ def cross_validated(examples: Sequence[Example], findings: list[str], method: Me
     judged, chances = list[Example](), []
     for fold in range(1 if len(examples) >= ENOUGH_FOR_ONE_FOLD else FOLDS):
         out = [int(FOLDS * lot(each.patient)) == fold for each in examples]
-        ranker = fit_ranker([each for each, left in zip(examples, out, strict=True) if not left], findings, method, fit)
+        predictor = fit_predictor(
+            [each for each, left in zip(examples, out, strict=True) if not left], findings, method, fit
+        )
         judged += (held := [each for each, left in zip(examples, out, strict=True) if left])
-        chances.append(ranker.chances([each.request for each in held]))
+        chances.append(predictor.chances([each.request for each in held]))
     return figures(np.concatenate(chances), judged, findings)
 
 

@@ -53,7 +53,7 @@ class Inputs:
         return sparse.hstack([counts.sign(), self.person], "csr")
 
 
-class Ranker(BaseModel, frozen=True):
+class Predictor(BaseModel, frozen=True):
     method: Method
     findings: list[str]
     shares: list[float]

@@ -10,7 +10,7 @@ from models.imaging.pixels import Pixels, to_png
 from models.inference.analysis import Analysis
 from models.inference.gate import Gate
 from models.inference.networks import Networks
-from models.inference.outputs import Look, Person
+from models.inference.outputs import IdentityOutput, VisualEmbedding
 from models.inference.picture import Picture
 
 # The likeliest pose alone would turn or mirror about one bedside film in a hundred.
@@ -22,17 +22,17 @@ BEYOND_DOUBT = 0.999
 class Straightened:
     pixels: Pixels
     pose: Pose
-    person: Person
+    identity: IdentityOutput
 
 
 def straighten(networks: Networks, pictures: Sequence[Picture]) -> list[Straightened]:
-    people = networks.identify([picture.pixels for picture in pictures])
-    poses = [person.pose(SURE_OF_POSE) for person in people]
+    identities = networks.identify([picture.pixels for picture in pictures])
+    poses = [identity.pose(SURE_OF_POSE) for identity in identities]
     upright = [pose.undo(picture.pixels) for pose, picture in zip(poses, pictures, strict=True)]
     again = iter(networks.identify([pixels for pixels, pose in zip(upright, poses, strict=True) if pose != UPRIGHT]))
     return [
-        Straightened(pixels, pose, person if pose == UPRIGHT else next(again))
-        for pixels, pose, person in zip(upright, poses, people, strict=True)
+        Straightened(pixels, pose, identity if pose == UPRIGHT else next(again))
+        for pixels, pose, identity in zip(upright, poses, identities, strict=True)
     ]
 
 
@@ -49,24 +49,24 @@ class Analyser:
     def analyse(self, pictures: Sequence[Picture]) -> list[Analysis | str]:
         """For each picture its analysis, or the reason why it is not a frontal chest. They run as one batch."""
         films = straighten(self.networks, pictures)
-        refusals = [self.gate.refusal(film.person) for film in films]
+        refusals = [self.gate.refusal(film.identity) for film in films]
         frontal = [film for film, refusal in zip(films, refusals, strict=True) if not refusal]
         detections = dict(zip(frontal, self.networks.detect([film.pixels for film in frontal]), strict=True))
-        looks = dict(zip(frontal, self.networks.run("visual", [film.pixels for film in frontal]), strict=True))
-        doubtful = [film for film in frontal if film.pose.mirrored or film.person.upright < BEYOND_DOUBT]
+        visuals = dict(zip(frontal, self.networks.run("visual", [film.pixels for film in frontal]), strict=True))
+        doubtful = [film for film in frontal if film.pose.mirrored or film.identity.upright < BEYOND_DOUBT]
         reflections = self.networks.identify([MIRROR.apply(film.pixels) for film in doubtful])
-        reflected = {film: person.vector for film, person in zip(doubtful, reflections, strict=True)}
+        reflected = {film: identity.vector for film, identity in zip(doubtful, reflections, strict=True)}
         return [
             refusal
             or Analysis(
                 png=to_png(film.pixels),
                 crop=picture.crop,
                 pose=film.pose,
-                person=film.person,
+                identity=film.identity,
                 reflection=reflected.get(film),
-                distance=self.gate.distance(film.person.features),
+                distance=self.gate.distance(film.identity.features),
                 detections=detections[film],
-                look=Look(looks[film][0], looks[film][1].astype(np.float16)),
+                visual=VisualEmbedding(visuals[film][0], visuals[film][1].astype(np.float16)),
                 marks=picture.marks,
             )
             for picture, film, refusal in zip(pictures, films, refusals, strict=True)

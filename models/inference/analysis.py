@@ -11,7 +11,7 @@ import numpy as np
 from models.artifacts.marks import Mark
 from models.imaging.geometry import Box, Pose
 from models.imaging.pixels import Pixels, from_file
-from models.inference.outputs import Detections, Look, Person
+from models.inference.outputs import Detections, IdentityOutput, VisualEmbedding
 from models.numeric import Floats
 
 SEMANTIC_SHARE = 0.75
@@ -24,13 +24,13 @@ class Analysis:
     crop: Box
     pose: Pose
     """How the stored image lay before it was put right."""
-    person: Person
+    identity: IdentityOutput
     reflection: Floats | None
     """The identity vector of the mirror image, where there is doubt about which way round the film should be."""
     distance: float
     """How unusual the picture is: the gate's distance."""
     detections: Detections
-    look: Look
+    visual: VisualEmbedding
     marks: tuple[Mark, ...] = ()
     """Lines and stripes on the full image."""
 
@@ -41,12 +41,12 @@ class Analysis:
     @property
     def vectors(self) -> Floats:
         """The identity vector, then the reflection's if there is one."""
-        return np.stack([self.person.vector] + ([] if self.reflection is None else [self.reflection]))
+        return np.stack([self.identity.vector] + ([] if self.reflection is None else [self.reflection]))
 
     @property
-    def likeness(self) -> Floats:
+    def retrieval_vector(self) -> Floats:
         """The unit vector by which similar cases are searched for: what the film shows, then how it looks."""
-        semantic, visual = self.detections.semantic, self.look.vector
+        semantic, visual = self.detections.semantic, self.visual.vector
         return np.concatenate([SEMANTIC_SHARE**0.5 * semantic, (1 - SEMANTIC_SHARE) ** 0.5 * visual])
 
     def stored_box(self, box: Box) -> Box:
@@ -62,8 +62,8 @@ class Analysis:
         """A line of JSON, the arrays one after another in NumPy's format, then the PNG."""
         out = BytesIO()
         out.write(json.dumps([self.crop, astuple(self.pose), self.distance, self.marks]).encode() + b"\n")
-        person = self.vectors, self.person.traits, self.person.features
-        for array in (*person, *vars(self.look).values(), *vars(self.detections).values()):
+        identity = self.vectors, self.identity.traits, self.identity.features
+        for array in (*identity, *vars(self.visual).values(), *vars(self.detections).values()):
             np.save(out, array)
         return out.getvalue() + self.png
 
@@ -72,6 +72,6 @@ class Analysis:
         source = BytesIO(content)
         crop, pose, distance, marks = json.loads(source.readline())
         vectors, traits, features, visual, regions, *detections = (np.load(source) for _ in range(10))
-        person, reflection = Person(vectors[0], traits, features), vectors[1] if len(vectors) > 1 else None
-        seen = Detections(*detections), Look(visual, regions), tuple(Mark(*each) for each in marks)
-        return cls(source.read(), Box(*crop), Pose(*pose), person, reflection, distance, *seen)
+        identity, reflection = IdentityOutput(vectors[0], traits, features), vectors[1] if len(vectors) > 1 else None
+        seen = Detections(*detections), VisualEmbedding(visual, regions), tuple(Mark(*each) for each in marks)
+        return cls(source.read(), Box(*crop), Pose(*pose), identity, reflection, distance, *seen)

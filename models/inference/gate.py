@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.inference.outputs import Person
+from models.inference.outputs import IdentityOutput
 from models.numeric import Floats
 
 KINDS = ("a lateral view", "another part of the body")
@@ -28,11 +28,11 @@ class Gate:
         """Mahalanobis."""
         return float(np.linalg.norm((features - self.mean) @ self.whitener))
 
-    def refusal(self, person: Person) -> str | None:
-        """Why the straightened picture that gave `person` is not a frontal chest, if it is not."""
-        distance, odds = self.distance(person.features), self.kinds @ np.append(person.features, 1)
-        doubtful = person.head_up < 0.99 or odds.max() > -3
-        if distance > (self.usual if person.head_up < 0.5 else self.strange if doubtful else self.limit):
+    def refusal(self, identity: IdentityOutput) -> str | None:
+        """Why the straightened picture that gave `identity` is not a frontal chest, if it is not."""
+        distance, odds = self.distance(identity.features), self.kinds @ np.append(identity.features, 1)
+        doubtful = identity.head_up < 0.99 or odds.max() > -3
+        if distance > (self.usual if identity.head_up < 0.5 else self.strange if doubtful else self.limit):
             return "the picture is not a frontal chest"
         if odds.max() > 0:
             return f"the picture is not a frontal chest: it looks like {KINDS[odds.argmax()]}"

@@ -15,7 +15,7 @@ import onnxruntime
 from models.errors import ModelError
 from models.imaging.pixels import Pixels, as_batch
 from models.inference.manifest import GATE, Manifest
-from models.inference.outputs import Detections, Person
+from models.inference.outputs import Detections, IdentityOutput
 from models.inference.runners import CORES, CPU, CUDA, GPU_BATCHES, Outputs, Runner, plain
 from models.inference.tuning import for_cpu, for_gpu
 
@@ -49,10 +49,10 @@ class Networks:
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)
 
-    def identify(self, pictures: Sequence[Pixels]) -> list[Person]:
+    def identify(self, pictures: Sequence[Pixels]) -> list[IdentityOutput]:
         own = self.run("identity", pictures)
         gated = self.run(GATE, pictures) if GATE in self.manifest.networks else own
-        return [Person(whose[0], *what[1:]) for whose, what in zip(own, gated, strict=True)]
+        return [IdentityOutput(whose[0], *what[1:]) for whose, what in zip(own, gated, strict=True)]
 
     def detect(self, pictures: Sequence[Pixels]) -> list[Detections]:
         return [

@@ -11,7 +11,7 @@ from models.numeric import Floats, log_odds
 
 
 @dataclass(frozen=True, eq=False)
-class Person:
+class IdentityOutput:
     """The identity network's outputs. The dot product of two `vector`s is their similarity."""
 
     vector: Floats
@@ -69,7 +69,7 @@ class Detections:
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class VisualEmbedding:
     """The visual network's outputs: a unit vector of how the whole film looks, and a map of how each region does."""
 
     vector: Floats

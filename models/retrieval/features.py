@@ -26,7 +26,7 @@ MONTH = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait:
+class Features:
     """A film as it is compared with others. Each part is worked out when it is first needed."""
 
     analysis: Analysis
@@ -47,7 +47,7 @@ class Portrait:
 
     @cached_property
     def look(self) -> Floats:
-        regions = self.analysis.look.regions.astype(np.float32)
+        regions = self.analysis.visual.regions.astype(np.float32)
         x, y = np.moveaxis(self.cells * regions.shape[-1] - 0.5, -1, 0)
         return np.stack([cv2.remap(each, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for each in regions])
 
@@ -80,11 +80,11 @@ class Portrait:
 
 
 @dataclass(frozen=True, eq=False)
-class Lineup:
+class Candidates:
     """A query and its candidates."""
 
-    query: Portrait
-    others: Sequence[Portrait]
+    query: Features
+    others: Sequence[Features]
     days: Floats
     """How far apart in time each is from the query. NaN for another patient's film, and infinite for an undated one."""
     region: Box | None = None
@@ -95,7 +95,7 @@ class Lineup:
             return self.nearness(lambda each: each.analysis.detections.semantic @ metric)
         return _MEASURES[name](self)
 
-    def nearness(self, of: Callable[[Portrait], Floats], weights: Floats | float = 1) -> Floats:
+    def nearness(self, of: Callable[[Features], Floats], weights: Floats | float = 1) -> Floats:
         gaps = (np.stack([of(each) for each in self.others]) - of(self.query)) ** 2 * weights
         return np.asarray(-np.sqrt(gaps.reshape(len(gaps), -1).sum(axis=1)))
 
@@ -116,25 +116,25 @@ def shortlist(films: Iterable[tuple[str, T]], own: str, with_own: bool, most: in
     return chosen
 
 
-def _keypoints(lineup: Lineup) -> Floats:
+def _keypoints(candidates: Candidates) -> Floats:
     """How well each of the query's keypoints is matched by one near the same place in the other film."""
-    points, described = lineup.query.keypoints
+    points, described = candidates.query.keypoints
 
-    def matched(other: Portrait) -> Any:
+    def matched(other: Features) -> Any:
         places, descriptors = other.keypoints
         apart = (points**2).sum(axis=1)[:, None] + (places**2).sum(axis=1) - 2 * points @ places.T
-        likeness = (described @ descriptors.T) * (apart < KEYPOINT_REACH**2)
-        return likeness.max(axis=1, initial=0).sum() / max(len(points), 1)
+        retrieval_vector = (described @ descriptors.T) * (apart < KEYPOINT_REACH**2)
+        return retrieval_vector.max(axis=1, initial=0).sum() / max(len(points), 1)
 
-    return np.array([matched(other) for other in lineup.others])
+    return np.array([matched(other) for other in candidates.others])
 
 
-def _diffusion(lineup: Lineup) -> Floats:
+def _diffusion(candidates: Candidates) -> Floats:
     """How much of a walk from the query, over the graph of the lineup's nearest neighbours, comes to each film."""
-    vectors = np.stack([each.analysis.detections.semantic for each in (lineup.query, *lineup.others)])
+    vectors = np.stack([each.analysis.detections.semantic for each in (candidates.query, *candidates.others)])
     apart = (2 - 2 * vectors @ vectors.T).clip(0)
     np.fill_diagonal(apart, np.inf)
-    reach = np.sort(apart, axis=1)[:, min(NEIGHBOURS, len(lineup.others)) - 1, None] + 1e-6
+    reach = np.sort(apart, axis=1)[:, min(NEIGHBOURS, len(candidates.others)) - 1, None] + 1e-6
     links = np.exp(-apart / reach) * (apart <= reach)
     links += links.T
     strength = np.sqrt(links.sum(axis=1))
@@ -143,15 +143,15 @@ def _diffusion(lineup: Lineup) -> Floats:
     return np.asarray(np.sqrt(reached[1:].clip(0)))
 
 
-_MEASURES: dict[str, Callable[[Lineup], Floats]] = {
-    "semantic": lambda lineup: lineup.nearness(lambda each: each.analysis.detections.semantic),
-    "labels": lambda lineup: lineup.nearness(lambda each: each.analysis.detections.labels),
-    "visual": lambda lineup: lineup.nearness(lambda each: each.analysis.look.vector),
-    "regional look": lambda lineup: lineup.nearness(lambda each: each.look, lineup.cover),
-    "regional findings": lambda lineup: lineup.nearness(lambda each: each.findings, lineup.cover),
+_MEASURES: dict[str, Callable[[Candidates], Floats]] = {
+    "semantic": lambda candidates: candidates.nearness(lambda each: each.analysis.detections.semantic),
+    "labels": lambda candidates: candidates.nearness(lambda each: each.analysis.detections.labels),
+    "visual": lambda candidates: candidates.nearness(lambda each: each.analysis.visual.vector),
+    "regional look": lambda candidates: candidates.nearness(lambda each: each.look, candidates.cover),
+    "regional findings": lambda candidates: candidates.nearness(lambda each: each.findings, candidates.cover),
     "keypoints": _keypoints,
     "diffusion": _diffusion,
-    "patient": lambda lineup: 1.0 - np.isnan(lineup.days),
-    "time": lambda lineup: np.nan_to_num(MONTH / (MONTH + lineup.days)),
+    "patient": lambda candidates: 1.0 - np.isnan(candidates.days),
+    "time": lambda candidates: np.nan_to_num(MONTH / (MONTH + candidates.days)),
 }
 MEASURES = "metric", *_MEASURES

@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from models.datasets.labelled import Labelled
 from models.numeric import Floats
-from models.retrieval.features import MEASURES, Lineup, Portrait, shortlist
+from models.retrieval.features import MEASURES, Candidates, Features, shortlist
 from models.retrieval.rerank import ABSOLUTE, CANDIDATES, standardised
 
 DAYS_A_STEP = 7
@@ -48,24 +48,24 @@ class Trial:
 class Collection:
     """Labelled films, as if they were a store. Its trials take the measures in `names`."""
 
-    def __init__(self, films: dict[Labelled, Portrait], names: Sequence[str] = MEASURES) -> None:
+    def __init__(self, films: dict[Labelled, Features], names: Sequence[str] = MEASURES) -> None:
         self.rows, self.portraits, self._names = list(films), list(films.values()), names
         self.owners = np.array([row.owner for row in self.rows])
         findings = [findings_of(row) or frozenset() for row in self.rows]
         labels = sorted(frozenset().union(*findings))
         self.truth = np.array([[label in each for label in labels] for each in findings], float)
         self.semantic = np.stack([each.analysis.detections.semantic for each in self.portraits])
-        self.likeness = np.stack([each.analysis.likeness for each in self.portraits])
+        self.retrieval_vectors = np.stack([each.analysis.retrieval_vector for each in self.portraits])
 
-    def candidates(self, query: int, vectors: Floats, own: bool = False, most: int = CANDIDATES) -> Places:
+    def nearest(self, query: int, vectors: Floats, own: bool = False, most: int = CANDIDATES) -> Places:
         """As a search of the store would give them, if it searched by `vectors`."""
         order = np.argsort(-vectors @ vectors[query], kind="stable")
         order = order[order != query]
         return np.array(shortlist(zip(self.owners[order], order, strict=True), self.owners[query], own, most), np.intp)
 
-    def lineup(self, query: int, others: Places) -> Lineup:
+    def candidates(self, query: int, others: Places) -> Candidates:
         days = np.array([_days_apart(self.rows[query], self.rows[each]) for each in others])
-        return Lineup(self.portraits[query], [self.portraits[each] for each in others], days)
+        return Candidates(self.portraits[query], [self.portraits[each] for each in others], days)
 
     def trials(self, own: bool, metric: Floats) -> list[Trial]:
         """One for each film. With `own`, for each that has a film of its own patient among its candidates."""
@@ -116,16 +116,16 @@ class Collection:
 
     @cached_property
     def _of_others(self) -> list[Trial]:
-        return [self._trial(query, self.candidates(query, self.likeness)) for query in range(len(self.rows))]
+        return [self._trial(query, self.nearest(query, self.retrieval_vectors)) for query in range(len(self.rows))]
 
     @cached_property
     def _with_own(self) -> list[Trial]:
-        found = {query: self.candidates(query, self.likeness, own=True) for query in range(len(self.rows))}
+        found = {query: self.nearest(query, self.retrieval_vectors, own=True) for query in range(len(self.rows))}
         return [self._trial(query, each) for query, each in found.items() if self.owners[query] in self.owners[each]]
 
     def _trial(self, query: int, others: Places) -> Trial:
-        lineup, names = self.lineup(query, others), [name for name in self._names if name != "metric"]
-        return Trial(query, others, {name: standardised(name, lineup.measure(name, np.empty(0))) for name in names})
+        candidates, names = self.candidates(query, others), [name for name in self._names if name != "metric"]
+        return Trial(query, others, {name: standardised(name, candidates.measure(name, np.empty(0))) for name in names})
 
     @staticmethod
     def _with_metric(trials: Iterable[Trial], placed: Floats) -> list[Trial]:

@@ -12,9 +12,9 @@ from models.errors import ModelError
 from models.imaging.boxes import overlap
 from models.imaging.geometry import Box
 from models.numeric import Floats
-from models.retrieval.features import MEASURES, Portrait
+from models.retrieval.features import MEASURES, Features
 from models.retrieval.fit import USUAL, Collection, Places, Trial
-from models.retrieval.rerank import REGION_CANDIDATES, REGIONAL, Ranker
+from models.retrieval.rerank import REGION_CANDIDATES, REGIONAL, Reranker
 
 TOP, HALVINGS, FEWEST_PATIENTS = 5, 3, 40
 SAME_PLACE = 0.2
@@ -68,13 +68,13 @@ class Precisions:
         return Estimate(float(sums.sum() / counts.sum()), low, high, int(counts.sum()))
 
 
-def fit_ranker(films: Collection, networks: str) -> Ranker:
+def fit_reranker(films: Collection, networks: str) -> Reranker:
     weights = {"usual": films.fit_weights(USUAL), "thorough": films.fit_weights(MEASURES)}
-    return Ranker(networks=networks, metric=films.fit_metric().round(4).tolist(), **weights)
+    return Reranker(networks=networks, metric=films.fit_metric().round(4).tolist(), **weights)
 
 
 def halvings(
-    films: dict[Labelled, Portrait], names: Sequence[str] = MEASURES
+    films: dict[Labelled, Features], names: Sequence[str] = MEASURES
 ) -> Iterator[tuple[Collection, Collection]]:
     """Half of the patients to fit on, and the other half as both the queries and the store.
 
@@ -97,16 +97,18 @@ def halvings(
 
 def count_searches(found: Precisions, store: Collection, peers: Mapping[str, Mapping[Labelled, Floats]]) -> None:
     """Chance, and a plain search by each of our vectors and of the `peers`."""
-    visual = np.stack([each.analysis.look.vector for each in store.portraits])
-    searches = {"semantic": store.semantic, "visual": visual, "both": store.likeness}
+    visual = np.stack([each.analysis.visual.vector for each in store.portraits])
+    searches = {"semantic": store.semantic, "visual": visual, "both": store.retrieval_vectors}
     searches |= {name: np.stack([vectors[row] for row in store.rows]) for name, vectors in peers.items()}
     for query, owner in enumerate(store.owners):
         found.count("chance", store, query, np.flatnonzero(store.owners != owner), top=None)
         for way, vectors in searches.items():
-            found.count(way, store, query, store.candidates(query, vectors, most=TOP))
+            found.count(way, store, query, store.nearest(query, vectors, most=TOP))
 
 
-def count_rankers(found: Precisions, fitted: Collection, store: Collection, parts: Mapping[str, Sequence[str]]) -> None:
+def count_rerankers(
+    found: Precisions, fitted: Collection, store: Collection, parts: Mapping[str, Sequence[str]]
+) -> None:
     """The ranker, and the ranker fitted again with each of `parts` taken away or added."""
     ways = {"ranker": fitted.fit_weights(USUAL)} | {
         part: fitted.fit_weights([name for name in MEASURES if (name in USUAL) != (name in names)])
@@ -118,20 +120,20 @@ def count_rankers(found: Precisions, fitted: Collection, store: Collection, part
                 found.count("own " * own + way, store, trial.query, _ordered(trial, weights))
 
 
-def count_regions(found: Precisions, ranker: Ranker, store: Collection, drawn: dict[str, list[Box]]) -> None:
+def count_regions(found: Precisions, reranker: Reranker, store: Collection, drawn: dict[str, list[Box]]) -> None:
     """Each drawn opacity as a region: a case is right if it has one drawn in the same place."""
     searched = np.array([row.rsna_class is not None for row in store.rows])
     for query, row in enumerate(store.rows):
         for box in drawn.get(row.film, []):
             # Only films that radiologists searched for opacities can be judged.
-            others = store.candidates(query, store.likeness, most=len(store.rows))
+            others = store.nearest(query, store.retrieval_vectors, most=len(store.rows))
             others = others[searched[others]][:REGION_CANDIDATES]
             theirs = [np.reshape(drawn.get(store.rows[each].film, []), (-1, 4)) for each in others]
             right = np.array([(overlap(np.array([box]), each) >= SAME_PLACE).any() for each in theirs], float)
             if len(others):
                 found.add("region chance", row, right)
                 for way, region in (("no region", None), ("region", store.portraits[query].analysis.upright_box(box))):
-                    scores = ranker.scores(replace(store.lineup(query, others), region=region))
+                    scores = reranker.scores(replace(store.candidates(query, others), region=region))
                     found.add(way, row, right[np.argsort(-scores)[:TOP]])
 
 
@@ -139,10 +141,10 @@ def costs(films: Collection, metric: Floats, queries: int = 10) -> dict[str, flo
     """The processor's seconds for each part of one query, with nothing worked out beforehand."""
     seconds = dict.fromkeys(PARTS, 0.0)
     for query in range(queries):
-        lineup = films.lineup(query, films.candidates(query, films.likeness))
+        candidates = films.candidates(query, films.nearest(query, films.retrieval_vectors))
         for part, names in PARTS.items():
-            first, *others = (Portrait(each.analysis) for each in (lineup.query, *lineup.others))
-            fresh, started = replace(lineup, query=first, others=others), time.process_time()
+            first, *others = (Features(each.analysis) for each in (candidates.query, *candidates.others))
+            fresh, started = replace(candidates, query=first, others=others), time.process_time()
             for name in names:
                 fresh.measure(name, metric)
             seconds[part] += (time.process_time() - started) / queries

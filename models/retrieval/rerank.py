@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from models.inference.manifest import SHIPPED, Manifest, digest
 from models.numeric import Floats
-from models.retrieval.features import Lineup
+from models.retrieval.features import Candidates
 
 FILE = "ranker.json"
 CANDIDATES, REGION_CANDIDATES = 50, 150
@@ -21,7 +21,7 @@ ABSOLUTE = "patient", "time"
 FAINTEST_SPREAD = 0.01
 
 
-class Ranker(BaseModel, frozen=True):
+class Reranker(BaseModel, frozen=True):
     networks: str
     """The versions whose outputs it was fitted on."""
     metric: list[list[float]]
@@ -34,8 +34,8 @@ class Ranker(BaseModel, frozen=True):
     def load(cls, manifest: Manifest) -> Self | None:
         """The model's own or the shipped one, but never one that was fitted for other networks."""
         content = manifest.read(FILE) if FILE in manifest.files else (SHIPPED / FILE).read_bytes()
-        ranker = cls.model_validate_json(content)
-        return ranker if ranker.networks == networks_of(manifest) else None
+        reranker = cls.model_validate_json(content)
+        return reranker if reranker.networks == networks_of(manifest) else None
 
     def save(self, manifest: Manifest) -> None:
         """Into the model's folder, and its manifest, so that it goes wherever the model goes."""
@@ -44,17 +44,17 @@ class Ranker(BaseModel, frozen=True):
         if manifest.folder != SHIPPED:
             manifest.model_copy(update={"calibration": manifest.calibration | {FILE: digest(content)}}).save()
 
-    def scores(self, lineup: Lineup, thorough: bool = False) -> Floats:
+    def scores(self, candidates: Candidates, thorough: bool = False) -> Floats:
         weights, metric = self.thorough if thorough else self.usual, np.array(self.metric)
-        if lineup.region:
+        if candidates.region:
             weights = within_region(weights)
         parts = (
-            weight * standardised(name, lineup.measure(name, metric)) for name, weight in weights.items() if weight
+            weight * standardised(name, candidates.measure(name, metric)) for name, weight in weights.items() if weight
         )
-        return sum(parts, np.zeros(len(lineup.others)))
+        return sum(parts, np.zeros(len(candidates.others)))
 
 
-PLAIN = Ranker(networks="", metric=[], usual={"semantic": 1, "visual": 1}, thorough={"semantic": 1, "visual": 1})
+PLAIN = Reranker(networks="", metric=[], usual={"semantic": 1, "visual": 1}, thorough={"semantic": 1, "visual": 1})
 """For networks that have no ranker: it holds nothing that was fitted."""
 
 

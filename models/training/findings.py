@@ -51,30 +51,30 @@ class FindingsTask(Task):
     def usable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
         check_labels(films, Manifest.load().labels)
         large = [film for film in films if film.full_size]
-        taught = [film for film in large if _says_something(data, film)]
-        return taught and taught + [film for film in large if data.has_mask(film) and not _says_something(data, film)]
+        updated = [film for film in large if _says_something(data, film)]
+        return updated and updated + [film for film in large if data.has_mask(film) and not _says_something(data, film)]
 
     def sampler(self, films: Sequence[Labelled]) -> Sampler:
         traced = [film for film in films if self.data.has_mask(film)] or films
-        taught = weighted([self._weight(film) for film in films])
+        updated = weighted([self._weight(film) for film in films])
 
         def draw(random: np.random.Generator, count: int) -> list[Labelled]:
             last = [traced[index] for index in random.integers(len(traced), size=_traced(count))]
-            return [films[index] for index in taught(random, count - len(last))] + last
+            return [films[index] for index in updated(random, count - len(last))] + last
 
         return draw
 
     def targets(self, films: Sequence[Labelled]) -> Batch:
-        taught, traced = films[: -_traced(len(films))], films[-_traced(len(films)) :]
-        boxes, classes = torch.zeros(len(taught), MOST_BOXES, 4), torch.full((len(taught), MOST_BOXES), -1)
-        for row, film in enumerate(taught):
+        updated, traced = films[: -_traced(len(films))], films[-_traced(len(films)) :]
+        boxes, classes = torch.zeros(len(updated), MOST_BOXES, 4), torch.full((len(updated), MOST_BOXES), -1)
+        for row, film in enumerate(updated):
             for column, (number, box) in enumerate(self._boxes(film)[:MOST_BOXES]):
                 boxes[row, column], classes[row, column] = torch.tensor(box), number
         targets = {
             "boxes": box_convert(boxes, "xyxy", "cxcywh"),
             "classes": classes,
-            "trust": torch.tensor([trust_in_absence(film, self.data.drawn.get(film.film, ())) for film in taught]),
-            "labels": torch.tensor([labels_of(film, self._labels) for film in taught]),
+            "trust": torch.tensor([trust_in_absence(film, self.data.drawn.get(film.film, ())) for film in updated]),
+            "labels": torch.tensor([labels_of(film, self._labels) for film in updated]),
         }
         if self.data.has_mask(traced[0]):
             masks = [cv2.resize(self.data.mask(film), (SIZE, SIZE), interpolation=cv2.INTER_NEAREST) for film in traced]
@@ -115,8 +115,8 @@ class FindingsTask(Task):
     def _teacher(self) -> nn.Module:
         # Its first weights are random, and must not use up the numbers that the step was seeded for.
         with torch.random.fork_rng(devices=[]):
-            teacher = load_weights(FindingsNetwork(), Manifest.load().weights(self.name))
-        return teacher.to(self.network.anchors.device).eval().requires_grad_(False)
+            trainer = load_weights(FindingsNetwork(), Manifest.load().weights(self.name))
+        return trainer.to(self.network.anchors.device).eval().requires_grad_(False)
 
     def _boxes(self, film: Labelled) -> list[tuple[int, Any]]:
         return boxes_of(film, self.data.drawn.get(film.film, ()))

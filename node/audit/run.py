@@ -12,9 +12,9 @@ from node.dicom.files.decoder import Decoders
 from node.dicom.files.reader import Contents, Refusal
 from node.domain.film import Header
 from node.records.admission import reject
-from node.records.analysing import Analysing, analyse
+from node.records.analysing import BatchAnalyser, analyse
 from node.records.importing import enter
-from node.records.records import Casebook
+from node.records.records import Records
 from node.records.reports import keep_reports
 from node.support.errors import PeerError, PeerUnavailable
 from storage.images import Origin, Status
@@ -26,13 +26,13 @@ MOST_REFUSALS = 5
 
 
 def read_items(
-    casebook: Casebook, analyser: Analysing, decoder: Decoders, items: Sequence[Item]
+    records: Records, analyser: BatchAnalyser, decoder: Decoders, items: Sequence[Item]
 ) -> Iterator[tuple[Item, int]]:
     """Each item with the ID of its image. Decoding, the networks and the store each work on a batch at once."""
-    images, unread, refusals = casebook.store.images, [], 0
+    images, unread, refusals = records.store.images, [], 0
     for item in items:
         image = (known := images.of_file(item.key, item.stamp)) and images.get(known)
-        if image and (casebook.shelf.holds(image) or image.status == Status.SKIPPED):
+        if image and (records.films.holds(image) or image.status == Status.SKIPPED):
             yield item, image.id
         else:
             unread.append(item)
@@ -55,10 +55,10 @@ def read_items(
     batches = iter(lambda: list(itertools.islice(decoded, analyser.batch)), [])
     for batch, outcomes in _ahead(lambda batch: analyse(analyser, [each for _, each in batch]), batches, 1, lambda: 1):
         for (item, contents), outcome in zip(batch, outcomes, strict=True):
-            with casebook.store.records_lock, casebook.store.transaction():
-                kept = enter(casebook, contents.header, outcome)
-                reject(casebook, contents.rejects)
-                keep_reports(casebook.store, filter(None, [contents.report]), Origin.AUDITED, casebook.clock())
+            with records.store.records_lock, records.store.transaction():
+                kept = enter(records, contents.header, outcome)
+                reject(records, contents.rejects)
+                keep_reports(records.store, filter(None, [contents.report]), Origin.AUDITED, records.clock())
                 images.note_file(item.key, item.stamp, kept)
             yield item, kept
 

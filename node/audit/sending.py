@@ -9,14 +9,14 @@ from node.config.settings import PACS, Config
 from node.dicom.net.connect import connect
 from node.domain.alerts import AlertKind
 from node.domain.checked import outcome_of
-from node.records.films import Shelf
-from node.results.attachments import companions
+from node.records.films import Films
+from node.results.attachments import attachments
 from node.results.structured_report import build_report
 from node.support.errors import NotAccepted
 from storage.images import Origin
 
 
-def send_results(config: Config, shelf: Shelf, manifest: Manifest, ranked: Sequence[Ranked]) -> int:
+def send_results(config: Config, films: Films, manifest: Manifest, ranked: Sequence[Ranked]) -> int:
     """One for each study with an alert. The UIDs follow from the outcome, so auditing twice files nothing twice."""
     sent = 0
     with connect(config, PACS) as archive:
@@ -26,21 +26,21 @@ def send_results(config: Config, shelf: Shelf, manifest: Manifest, ranked: Seque
             # A reading alert stays out of the patient's record.
             if any(alert.kind != AlertKind.READING for alert in each.result.alerts)
         ):
-            images = shelf.store.images.films_of_study(study)
+            images = films.store.images.films_of_study(study)
             # The node itself keeps the result of a forwarded study up to date.
             if any(image.origin == Origin.FORWARDED for image in images):
                 continue
-            checked = ((image.id, film) for image in images if (film := shelf.checked(image)))
+            checked = ((image.id, film) for image in images if (film := films.checked(image)))
             own = [
                 (image, film)
                 for image, film in checked
                 if film.header.patient_id == patient and not film.result.repeats
             ]
-            films = [film for _, film in own]
-            three_d, seed = config.sr_class == "comprehensive-3d", f"{patient} {outcome_of(films)}"
-            archive.store(report := build_report(films, manifest, three_d=three_d, seed=seed))
-            for companion in companions(report, own, shelf.film, config.picture, config.presentation_state):
+            listed = [film for _, film in own]
+            three_d, seed = config.sr_class == "comprehensive-3d", f"{patient} {outcome_of(listed)}"
+            archive.store(report := build_report(listed, manifest, three_d=three_d, seed=seed))
+            for attachment in attachments(report, own, films.film, config.picture, config.presentation_state):
                 with contextlib.suppress(NotAccepted):
-                    archive.store(companion)
+                    archive.store(attachment)
             sent += 1
     return sent

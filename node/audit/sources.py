@@ -74,11 +74,11 @@ class PacsSource(contextlib.ExitStack):
             # It is meant for the node, and the PACS must keep it until the node is back.
             arrival.discard()
             raise NoRoom("an audit is listening here")
-        name = arrival.seal()
+        name = arrival.finish()
         self._arrived.put(self._spool.read(name))
         self._spool.delete(name)
 
-    def turned_away(self, why: str) -> None: ...
+    def note_refusal(self, why: str) -> None: ...
 
     def asked_to_commit(self, source: str, request: Dataset) -> bool:
         return False

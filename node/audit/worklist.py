@@ -15,8 +15,8 @@ from models.imaging.pixels import shrink
 from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film, Header
 from node.domain.result import Finding, Result
-from node.records.films import Shelf, result_of
-from node.records.reports import reading_alerts, reading_of
+from node.records.films import Films, result_of
+from node.records.reports import agreement_of, reading_alerts
 from node.results.picture import AMBER
 from storage.files import write_private
 
@@ -40,40 +40,40 @@ class Ranked:
     """The finding on which the report and the film disagree."""
 
 
-def rank(shelf: Shelf, files: Mapping[int, str | None]) -> list[Ranked]:
+def rank(films: Films, files: Mapping[int, str | None]) -> list[Ranked]:
     """The gravest kind of alert first, and within it the surest."""
     found = []
     for image_id, file in files.items():
-        if not (image := shelf.store.images.get(image_id)) or not (result := result_of(image)):
+        if not (image := films.store.images.get(image_id)) or not (result := result_of(image)):
             continue
-        read = [Alert(kind=AlertKind.READING, reason=each.reason) for each in reading_alerts(shelf.store, image_id)]
+        read = [Alert(kind=AlertKind.READING, reason=each.reason) for each in reading_alerts(films.store, image_id)]
         if (result := result.model_copy(update={"alerts": (*result.alerts, *read)})).alerts:
-            reading = reading_of(shelf.store, image_id) if read else None
+            reading = agreement_of(films.store, image_id) if read else None
             boxes = (each.finding for each in (reading.disagreements if reading else ()) if each.film == image_id)
-            number = next((alert.number for alert in shelf.store.alerts.of_image(image_id)), None)
-            found.append(Ranked(image_id, number, shelf.header(image), result, file, next(filter(None, boxes), None)))
+            number = next((alert.number for alert in films.store.alerts.of_image(image_id)), None)
+            found.append(Ranked(image_id, number, films.header(image), result, file, next(filter(None, boxes), None)))
     return sorted(
         found, key=lambda each: (list(AlertKind).index(each.result.alerts[0].kind), -(each.result.identity.score or 0))
     )
 
 
-def write_ranking(shelf: Shelf, ranked: Sequence[Ranked], films: int, folder: Path) -> None:
-    rows = [_row(shelf, place, each) for place, each in enumerate(ranked, 1)]
+def write_worklist(films: Films, ranked: Sequence[Ranked], analysed: int, folder: Path) -> None:
+    rows = [_row(films, place, each) for place, each in enumerate(ranked, 1)]
     writer = csv.DictWriter(table := io.StringIO(), COLUMNS)
     writer.writeheader()
     writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
     write_private(folder / CSV, table.getvalue().encode("utf-8-sig", "replace"))
     cases = [
-        row | {"pictures": _pictures(shelf, each)} for row, each in zip(rows, ranked[:MOST_PICTURED], strict=False)
+        row | {"pictures": _pictures(films, each)} for row, each in zip(rows, ranked[:MOST_PICTURED], strict=False)
     ]
     template = jinja2.Environment(loader=jinja2.PackageLoader("node.audit", "."), autoescape=True).get_template(PAGE)
     write_private(
-        folder / PAGE, template.render(cases=cases, total=len(ranked), films=films).encode("utf-8", "replace")
+        folder / PAGE, template.render(cases=cases, total=len(ranked), films=analysed).encode("utf-8", "replace")
     )
 
 
-def _row(shelf: Shelf, place: int, each: Ranked) -> dict[str, Any]:
-    owner, original = shelf.header_of(each.result.likely_owner), shelf.header_of(each.result.copy_of)
+def _row(films: Films, place: int, each: Ranked) -> dict[str, Any]:
+    owner, original = films.header_of(each.result.likely_owner), films.header_of(each.result.copy_of)
     return {
         "rank": place,
         "number": each.number,
@@ -93,7 +93,7 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def _pictures(shelf: Shelf, each: Ranked) -> list[dict[str, Any]]:
+def _pictures(films: Films, each: Ranked) -> list[dict[str, Any]]:
     result = each.result
     others = (("Filed earlier as", result.copy_of), ("Likely true patient", result.likely_owner))
     shown = [
@@ -109,7 +109,7 @@ def _pictures(shelf: Shelf, each: Ranked) -> list[dict[str, Any]]:
             "jpeg": _jpeg(film, each.disputed if image == each.image else None),
         }
         for role, image in shown
-        if (film := shelf.film(image))
+        if (film := films.film(image))
     ]
 
 

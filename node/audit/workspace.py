@@ -8,8 +8,8 @@ from pathlib import Path
 
 from models.inference.manifest import Manifest
 from node.config.settings import Config
-from node.modelops.opening import open_casebook
-from node.records.records import Casebook
+from node.modelops.opening import open_records
+from node.records.records import Records
 from node.support.errors import NodeError
 from storage.errors import StoreError
 from storage.files import make_private_folder
@@ -20,12 +20,12 @@ from storage.store import Store
 @contextmanager
 def open_workspace(
     config: Config | None, out: Path, source: str, in_node: bool, model: Path
-) -> Iterator[tuple[Casebook, Manifest]]:
+) -> Iterator[tuple[Records, Manifest]]:
     """The node's own store, or else one under `out` that goes, with its key, once the audit of `source` is complete."""
     make_private_folder(out)
     if config and in_node:
         with Store(config.data_dir, config.key_path) as store:
-            yield open_casebook(config, store)
+            yield open_records(config, store)
         return
     source += Manifest.load(model).version
     scratch = out / f".unfinished-{hashlib.sha256(source.encode(errors='replace')).hexdigest()[:12]}"
@@ -35,7 +35,7 @@ def open_workspace(
         except StoreError:
             raise NodeError(f"this audit is already running, into {out}.") from None
         try:
-            yield open_casebook(config, store, model)
+            yield open_records(config, store, model)
         finally:
             held.release()
     shutil.rmtree(scratch)

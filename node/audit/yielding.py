@@ -17,7 +17,7 @@ LONGEST_WAIT = 10
 
 
 @contextmanager
-def courtesy(config: Config | None) -> Iterator[Callable[[Iterable[Any]], Iterable[Any]]]:
+def yielding_to_node(config: Config | None) -> Iterator[Callable[[Iterable[Any]], Iterable[Any]]]:
     """Gives a wrapper for the audit's loops, which pauses them while the node has a film to work on."""
     if config and exists(config.data_dir):
         with Store(config.data_dir, config.key_path) as store:

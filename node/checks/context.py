@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from models.calibration.parameters import Calibration
-from models.calibration.population import Cohort
+from models.calibration.population import Population
 from models.numeric import Floats
 from node.domain.film import Film
 from node.domain.result import Finding
@@ -17,16 +17,16 @@ class Context:
     """What a check may know beyond the film and its priors."""
 
     calibration: Calibration
-    cohort: Cohort
+    population: Population
     threshold: float
     """The identity score from which a film is a mismatch."""
     lookalikes: tuple[Film, ...] = ()
     """Earlier-filed films, anyone's, that are near enough to be the same exposure."""
-    rival: Film | None = None
+    nearest_other: Film | None = None
     """The nearest film of another patient."""
     background: float | None = None
     """The similarity of the next nearest patients."""
-    stranger: Floats | None = None
+    impostor: Floats | None = None
     """The identity vector of another patient, taken at random."""
     priors_missing: bool = False
     """Whether the PACS may hold priors that it has not given."""
@@ -36,4 +36,4 @@ class Context:
     @classmethod
     def alone(cls, calibration: Calibration, budget: float = DEFAULT_BUDGET) -> "Context":
         """For a film checked with no store."""
-        return cls(calibration, calibration.cohort, calibration.thresholds.identity.threshold(budget))
+        return cls(calibration, calibration.population, calibration.thresholds.identity.threshold(budget))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.calibration.population import Cohort
+from models.calibration.population import Population
 from models.numeric import Floats, probability, unit
 from node.domain.film import Film
 
@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
     priors_crowding: float
     opacity: float
     """Disease hides the anatomy by which a person is known."""
-    rival_lead: float
+    nearest_other_lead: float
     sex_conflict: float
     age_conflict: float
     age_drift: float
@@ -34,8 +34,10 @@ class Evidence(NamedTuple):
     years_apart: float
 
 
-def weigh(film: Film, priors: Sequence[Film], cohort: Cohort, opacity_label: int, rival_lead: float) -> Evidence:
-    pairs = [facing(film, prior, cohort) for prior in priors]
+def gather_evidence(
+    film: Film, priors: Sequence[Film], population: Population, opacity_label: int, nearest_other_lead: float
+) -> Evidence:
+    pairs = [facing(film, prior, population) for prior in priors]
     own = max(pairs, key=lambda pair: pair[0] @ pair[1])[0]
     together = unit(np.mean([theirs for _, theirs in pairs], axis=0))
     seen = [prior.analysis for prior in priors]
@@ -44,18 +46,18 @@ def weigh(film: Film, priors: Sequence[Film], cohort: Cohort, opacity_label: int
         similarity=float(own @ together),
         best_similarity=max(float(mine @ theirs) for mine, theirs in pairs),
         prior_count=math.log(len(priors)),
-        view_change=min(abs(probability(film.analysis.person.ap) - probability(prior.person.ap)) for prior in seen),
+        view_change=min(abs(probability(film.analysis.identity.ap) - probability(prior.identity.ap)) for prior in seen),
         unusual=film.analysis.distance,
         priors_unusual=min(prior.distance for prior in seen),
-        crowding=cohort.crowding(own),
-        priors_crowding=float(np.mean([cohort.crowding(theirs) for _, theirs in pairs])),
+        crowding=population.crowding(own),
+        priors_crowding=float(np.mean([population.crowding(theirs) for _, theirs in pairs])),
         opacity=float(
             max(
                 film.analysis.detections.labels[opacity_label],
                 min(prior.detections.labels[opacity_label] for prior in seen),
             )
         ),
-        rival_lead=max(rival_lead - 0.1, 0),
+        nearest_other_lead=max(nearest_other_lead - 0.1, 0),
         # The network is overconfident, so its log odds are squashed.
         sex_conflict=float(np.tanh(np.maximum(sex_conflict(film), 0) / 6)),
         age_conflict=abs(age_offset(film)),
@@ -64,30 +66,30 @@ def weigh(film: Film, priors: Sequence[Film], cohort: Cohort, opacity_label: int
     )
 
 
-def facing(film: Film, other: Film, cohort: Cohort) -> tuple[Floats, Floats]:
+def facing(film: Film, other: Film, population: Population) -> tuple[Floats, Floats]:
     """The two films' centred vectors, each whichever way round agrees best where its side is in doubt."""
-    mine, theirs = cohort.centre(film.analysis.vectors), cohort.centre(other.analysis.vectors)
+    mine, theirs = population.centre(film.analysis.vectors), population.centre(other.analysis.vectors)
     row, column = divmod(int((mine @ theirs.T).argmax()), len(theirs))
     return mine[row], theirs[column]
 
 
-def similarity(film: Film, other: Film, cohort: Cohort) -> float:
-    mine, theirs = facing(film, other, cohort)
+def similarity(film: Film, other: Film, population: Population) -> float:
+    mine, theirs = facing(film, other, population)
     return float(mine @ theirs)
 
 
 def sex_conflict(film: Film) -> float:
     """The picture's log odds against the header's sex."""
-    return {"M": -film.analysis.person.male, "F": film.analysis.person.male, None: math.nan}[film.header.sex]
+    return {"M": -film.analysis.identity.male, "F": film.analysis.identity.male, None: math.nan}[film.header.sex]
 
 
 def view_conflict(film: Film) -> float:
-    return {"AP": -film.analysis.person.ap, "PA": film.analysis.person.ap, None: math.nan}[film.header.view]
+    return {"AP": -film.analysis.identity.ap, "PA": film.analysis.identity.ap, None: math.nan}[film.header.view]
 
 
 def age_offset(film: Film) -> float:
     """By how many years the picture looks older than the header says."""
-    return math.nan if film.header.age is None else film.analysis.person.age - film.header.age
+    return math.nan if film.header.age is None else film.analysis.identity.age - film.header.age
 
 
 def _years_apart(film: Film, priors: Sequence[Film]) -> float:

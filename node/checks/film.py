@@ -9,7 +9,7 @@ from node.checks.duplicate import find_copies
 from node.checks.findings import check_findings, film_probabilities
 from node.checks.header import check_person, check_view, is_child
 from node.checks.history import as_baseline, comparable, follow_findings, measure_heart
-from node.checks.identity import check_identity, fits_rival_better, likely_owner, reference_to
+from node.checks.identity import check_identity, fits_nearest_other_better, likely_owner, reference_to
 from node.checks.orientation import check_orientation
 from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film
@@ -47,7 +47,7 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
     evidence = [prior for prior in priors if prior.header.sop_instance_uid in identity.priors]
     misfits = check_person(film, evidence if identity.verdict == Verdict.MATCH else [], calibration)
     wrong_patient = _wrong_patient(
-        identity, identity.score is None and bool(owner) and fits_rival_better(film, context)
+        identity, identity.score is None and bool(owner) and fits_nearest_other_better(film, context)
     )
     reasons = {
         AlertKind.WRONG_PATIENT: wrong_patient,

@@ -14,7 +14,7 @@ SURE_OF_VIEW = 3.0
 def is_child(film: Film, calibration: Calibration) -> bool:
     if film.header.age is not None:
         return film.header.age < ADULT
-    return film.analysis.person.age < calibration.thresholds.header.child
+    return film.analysis.identity.age < calibration.thresholds.header.child
 
 
 def check_person(film: Film, matched: Sequence[Film], calibration: Calibration) -> list[str]:
@@ -51,6 +51,6 @@ def _is_legible(film: Film, calibration: Calibration) -> bool:
 
 def view_of(film: Film) -> View | None:
     """The header's view unless the picture doubts it, or the picture's where it is sure and the header has none."""
-    odds = film.analysis.person.ap
+    odds = film.analysis.identity.ap
     seen: View = "AP" if odds > 0 else "PA"
     return seen if seen == film.header.view or (film.header.view is None and abs(odds) > SURE_OF_VIEW) else None

@@ -27,7 +27,7 @@ def comparable(film: Film, priors: Sequence[Film], context: Context) -> list[Fil
         for prior in priors
         if (context.earlier is None or prior.id in context.earlier)
         and not prior.header.same_study(film.header)
-        and min(film.analysis.person.upright, prior.analysis.person.upright) >= 0.5
+        and min(film.analysis.identity.upright, prior.analysis.identity.upright) >= 0.5
         and check_identity(film, [prior], context).verdict == Verdict.MATCH
     ]
     matched.sort(key=lambda prior: _days_apart(film, prior))

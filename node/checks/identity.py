@@ -9,7 +9,7 @@ import numpy as np
 from models.calibration.population import lead
 from models.numeric import probability
 from node.checks.context import Context
-from node.checks.evidence import Evidence, age_offset, sex_conflict, similarity, weigh
+from node.checks.evidence import Evidence, age_offset, gather_evidence, sex_conflict, similarity
 from node.checks.header import is_child
 from node.domain.film import Film
 from node.domain.result import Identity, Reference, Verdict
@@ -31,7 +31,7 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
     usable = [prior for prior, objection in zip(priors, objections, strict=True) if not objection]
     # A film whose ID is disputed may be another patient's, so nothing is said of it.
     each = {
-        prior.header.sop_instance_uid: round(similarity(film, prior, context.cohort), 4)
+        prior.header.sop_instance_uid: round(similarity(film, prior, context.population), 4)
         for prior in usable or [prior for prior in priors if not film.header.conflict(prior.header)]
     }
     if is_child(film, context.calibration):
@@ -43,12 +43,14 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
         )
 
     thresholds = context.calibration.thresholds
-    evidence = weigh(film, usable, context.cohort, thresholds.opacity_label, rival_lead(film, context))
-    score, without_rival = _score(evidence, context), _score(evidence._replace(rival_lead=0), context)
+    evidence = gather_evidence(
+        film, usable, context.population, thresholds.opacity_label, nearest_other_lead(film, context)
+    )
+    score, without_other = _score(evidence, context), _score(evidence._replace(nearest_other_lead=0), context)
     reason = None
-    if without_rival < thresholds.identity.match_below:
+    if without_other < thresholds.identity.match_below:
         # A match to another patient never decides alone: it may be a twin, or one person with two records.
-        score = without_rival
+        score = without_other
     if _score(_discounted(evidence, context), context) < thresholds.identity.match_below:
         verdict = Verdict.MATCH
     elif score < context.threshold:
@@ -65,33 +67,39 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
         priors=each,
         reason=reason,
         score=score,
-        decoy=_decoy(film, evidence, context),
+        impostor_score=_impostor_score(film, evidence, context),
     )
 
 
-def rival_lead(film: Film, context: Context) -> float:
-    if context.rival is None:
+def nearest_other_lead(film: Film, context: Context) -> float:
+    if context.nearest_other is None:
         return 0
-    usual = context.calibration.thresholds.stranger.background
-    return lead(similarity(film, context.rival, context.cohort), context.background, usual)
+    usual = context.calibration.thresholds.nearest_other.background
+    return lead(similarity(film, context.nearest_other, context.population), context.background, usual)
 
 
 def reference_to(other: Film, film: Film, context: Context) -> Reference:
-    return Reference(film=other.id, similarity=round(similarity(film, other, context.cohort), 4))
+    return Reference(film=other.id, similarity=round(similarity(film, other, context.population), 4))
 
 
 def likely_owner(film: Film, context: Context) -> Reference | None:
     """The other patient's film that `film` clearly matches, if there is one."""
-    if context.rival is None or rival_lead(film, context) < context.calibration.thresholds.stranger.named:
+    if (
+        context.nearest_other is None
+        or nearest_other_lead(film, context) < context.calibration.thresholds.nearest_other.named
+    ):
         return None
-    return reference_to(context.rival, film, context)
+    return reference_to(context.nearest_other, film, context)
 
 
-def fits_rival_better(film: Film, context: Context) -> bool:
+def fits_nearest_other_better(film: Film, context: Context) -> bool:
     """Whether the picture surely matches the rival, suits that header, and belies its own header's sex or age."""
-    if context.rival is None or rival_lead(film, context) < context.calibration.thresholds.stranger.sure:
+    if (
+        context.nearest_other is None
+        or nearest_other_lead(film, context) < context.calibration.thresholds.nearest_other.sure
+    ):
         return False
-    limits, own, theirs = context.calibration.thresholds.header, film.header, context.rival.header
+    limits, own, theirs = context.calibration.thresholds.header, film.header, context.nearest_other.header
     if sex_conflict(film) > limits.sex_doubt and theirs.sex not in (None, own.sex):
         return True
     if own.age is None or theirs.age is None:
@@ -99,7 +107,7 @@ def fits_rival_better(film: Film, context: Context) -> bool:
     elapsed = (own.acquired - theirs.acquired).days / 365.25 if own.acquired and theirs.acquired else 0
     as_theirs = replace(film, header=own.model_copy(update={"age": theirs.age + elapsed}))
     # Two records of one person give one age, so the picture cannot suit one of them much better.
-    suits = min(abs(age_offset(as_theirs)), abs(film.analysis.person.age - theirs.age))
+    suits = min(abs(age_offset(as_theirs)), abs(film.analysis.identity.age - theirs.age))
     apart = min(abs(own.age - theirs.age - elapsed), abs(own.age - theirs.age))
     return abs(age_offset(film)) > limits.age_doubt > suits and apart > limits.age_doubt / 2
 
@@ -118,12 +126,12 @@ def _discounted(evidence: Evidence, context: Context) -> Evidence:
     """For the claim of a match. Unusual films look alike for being unusual, until the site's lean has been measured."""
     usual = context.calibration.gate.usual
     shared = min(evidence.unusual, evidence.priors_unusual) / usual
-    unmeasured = 1 - context.cohort.foreignness(context.calibration.cohort)
+    unmeasured = 1 - context.population.foreignness(context.calibration.population)
     lean = UNMEASURED_LEAN * unmeasured * float(np.clip((shared - 0.7) / 0.2, 0, 1))
     return evidence._replace(
         similarity=(evidence.similarity - lean) / (1 - lean),
         best_similarity=(evidence.best_similarity - lean) / (1 - lean),
-        rival_lead=0,
+        nearest_other_lead=0,
     )
 
 
@@ -135,9 +143,13 @@ def _score(evidence: Evidence, context: Context) -> float:
     return float(context.calibration.thresholds.identity.score(np.array(evidence)))
 
 
-def _decoy(film: Film, evidence: Evidence, context: Context) -> float | None:
-    if context.stranger is None:
+def _impostor_score(film: Film, evidence: Evidence, context: Context) -> float | None:
+    if context.impostor is None:
         return None
-    chance = float(context.cohort.centre(film.analysis.person.vector) @ context.cohort.centre(context.stranger))
+    chance = float(
+        context.population.centre(film.analysis.identity.vector) @ context.population.centre(context.impostor)
+    )
     spread = evidence.best_similarity - evidence.similarity
-    return _score(evidence._replace(similarity=chance, best_similarity=chance + abs(spread), rival_lead=0), context)
+    return _score(
+        evidence._replace(similarity=chance, best_similarity=chance + abs(spread), nearest_other_lead=0), context
+    )

@@ -13,4 +13,4 @@ def check_orientation(film: Film, priors: Sequence[Film]) -> str | None:
 
 
 def side_in_doubt(film: Film) -> bool:
-    return film.analysis.pose.mirrored or film.analysis.person.upright < 0.5
+    return film.analysis.pose.mirrored or film.analysis.identity.upright < 0.5

@@ -13,11 +13,11 @@ MOST_PRIORS = 5
 
 @dataclass(eq=False)
 class Entry:
-    """A film in a record, without its pixels. `rank` is its place in the order of arrival."""
+    """A film in a record, without its pixels. `arrival_order` is its place in the order of arrival."""
 
     id: int
     header: Header
-    rank: int
+    arrival_order: int
     result: Result | None = None
     appeal: tuple[int, ...] = ()
     """The films that it is checked against in place of its priors, because later ones have settled a dispute."""
@@ -40,11 +40,11 @@ class Entry:
         timed = self.header.timed and other.header.timed
         if mine and theirs and (mine != theirs if timed else mine.date() != theirs.date()):
             return mine < theirs
-        return self.rank < other.rank
+        return self.arrival_order < other.arrival_order
 
 
 def in_order(entries: Iterable[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (entry.header.acquired or datetime.max, entry.rank))
+    return sorted(entries, key=lambda entry: (entry.header.acquired or datetime.max, entry.arrival_order))
 
 
 def choose_priors(entry: Entry, record: Sequence[Entry]) -> list[Entry]:
@@ -55,7 +55,9 @@ def choose_priors(entry: Entry, record: Sequence[Entry]) -> list[Entry]:
     earlier = [other for other in others if not other.header.same_study(entry.header) and other.precedes(entry)]
     own = [other for other in earlier if not other.header.conflict(entry.header)]
     # A film of the same study shares whatever mistake was made at the door, so it counts only where no prior does.
-    siblings = [other for other in others if other.header.same_study(entry.header) and other.rank < entry.rank]
+    siblings = [
+        other for other in others if other.header.same_study(entry.header) and other.arrival_order < entry.arrival_order
+    ]
     # Disputed films come last, so that the verdict can say why they were not used.
     return latest_of_each_study(own) or siblings[:MOST_PRIORS] or latest_of_each_study(earlier)[:1]
 

@@ -46,7 +46,7 @@ class Disagreement(BaseModel, frozen=True):
         return (self.kind, self.finding.label, self.finding.side or "") if self.finding else (self.kind,)
 
 
-class Reading(BaseModel, frozen=True):
+class Agreement(BaseModel, frozen=True):
     """A study's report as it stands, weighed against its films."""
 
     text: str
@@ -78,7 +78,7 @@ def sure_enough(budget: float, dismissed: Sequence[float] = (), reports: int = 0
     return max(shipped, over[0] + 0.001) if over else shipped
 
 
-def check_reading(report: Report, parsed: Parsed, films: Sequence[Seen], sure: float) -> Reading:
+def check_agreement(report: Report, parsed: Parsed, films: Sequence[Seen], sure: float) -> Agreement:
     """`sure` is the probability from which the node's own finding is set against the radiologist's word."""
     # A film that may be somebody else's says nothing about the report.
     doubted = AlertKind.WRONG_PATIENT, AlertKind.DUPLICATE
@@ -90,7 +90,7 @@ def check_reading(report: Report, parsed: Parsed, films: Sequence[Seen], sure: f
     if own:
         found += _of_person(report, parsed, own[0])
     distinct = {each.subject: each for each in reversed(found)}
-    return Reading(text=parsed.text, unread=parsed.unread, disagreements=tuple(reversed(distinct.values())))
+    return Agreement(text=parsed.text, unread=parsed.unread, disagreements=tuple(reversed(distinct.values())))
 
 
 def _of_findings(parsed: Parsed, films: Sequence[Seen], sure: float, partial: bool) -> Iterator[Disagreement]:

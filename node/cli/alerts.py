@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, note, opened, shelf_of, user
+from node.cli.common import AsJson, films_of, note, opened, user
 from node.cli.output import emit, moment, say, short, table
 
 app = typer.Typer(no_args_is_help=True, help="Review alerts.")
@@ -24,7 +24,7 @@ def list_alerts(
 
     with opened(context) as (config, store):
         note(store, "listed alerts")
-        lines = alert_lines(shelf_of(config, store), None if everything else AlertState.OPEN)
+        lines = alert_lines(films_of(config, store), None if everything else AlertState.OPEN)
     if as_json:
         for line in lines:
             emit(line | {"opened": moment(line["opened"]), "closed": moment(line["closed"])})
@@ -62,11 +62,11 @@ def dismiss(context: typer.Context, number: Number, remark: Note = None) -> None
 
 
 def _review(context: typer.Context, number: int, verdict: str, remark: str | None) -> None:
-    from node.modelops.opening import open_casebook
+    from node.modelops.opening import open_records
     from storage.alerts import AlertState
 
     with opened(context) as (config, store):
-        casebook, _ = open_casebook(config, store)
-        parts = casebook.review(number, AlertState(verdict), user(), remark)
+        records, _ = open_records(config, store)
+        parts = records.review(number, AlertState(verdict), user(), remark)
         for image in filter(None, map(store.images.get, {part.image for part in parts})):
             note(store, f"{verdict} alert", str(number), image.patient)

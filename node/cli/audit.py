@@ -66,38 +66,38 @@ def audit(
     config = config_of(context) if first or store or send or context.obj else None
 
     from node.dicom.files.decoder import Decoders
-    from node.support.priority import AUDIT, standing_back
+    from node.support.priority import AUDIT, at_low_priority
 
     # Only beside a node is there anything to give way to.
     niceness = AUDIT if config else 0
     with contextlib.ExitStack() as stack:
-        decoder = stack.enter_context(standing_back(Decoders, niceness))
+        decoder = stack.enter_context(at_low_priority(Decoders, niceness))
 
         from models.inference.analyser import Analyser
         from models.inference.networks import Networks
         from node.audit import run, sources, worklist
         from node.audit.workspace import open_workspace
-        from node.audit.yielding import courtesy
+        from node.audit.yielding import yielding_to_node
         from node.config.settings import Cluster, Listen, Reports
         from node.modelops.placement import analysing
         from node.records import importing
         from node.records.report_files import reports_to_match
-        from node.records.report_matching import Weighing
+        from node.records.report_matching import ReportMatcher
         from node.records.reports import keep_reports, with_patients
         from storage.images import Origin
 
         written = reports_to_match(reports or ())
-        casebook, manifest = stack.enter_context(
+        records, manifest = stack.enter_context(
             open_workspace(config, out, f"{folder and folder.resolve()} {first}", store, model_named(model, config))
         )
-        weighing = Weighing(casebook.shelf, config.reports if config else Reports())
+        weighing = ReportMatcher(records.films, config.reports if config else Reports())
         if store:
-            note(casebook.store, "audited", str(folder or "the PACS"))
+            note(records.store, "audited", str(folder or "the PACS"))
         load = partial(Networks, manifest, config.device if config and device == "auto" else device)
-        local = Analyser(standing_back(load, niceness), casebook.calibration.gate)
+        local = Analyser(at_low_priority(load, niceness), records.calibration.gate)
         cluster = Cluster(scheduler=scheduler, key=cluster_key) if scheduler else config.cluster if config else None
         analyser = stack.enter_context(analysing(local, cluster, live=False, tell=partial(say, error=True)))
-        give_way = stack.enter_context(courtesy(config))
+        give_way = stack.enter_context(yielding_to_node(config))
         if folder:
             named = [path.resolve() for path in reports or ()]
             items = sources.folder_items(
@@ -111,38 +111,38 @@ def audit(
                 "port": port or config.listen.port,
             }
             config = config.model_copy(update={"listen": Listen(**listen)})
-            pacs = stack.enter_context(sources.PacsSource(config, casebook.store.spool, rate))
+            pacs = stack.enter_context(sources.PacsSource(config, records.store.spool, rate))
             days = pacs.days(first.date(), last.date() if last else date.today())
             items = [item for day in progress(days, "Asking the PACS") for item in pacs.items_of(day)]
-        read = dict(give_way(progress(run.read_items(casebook, analyser, decoder, items), "Reading", len(items))))
+        read = dict(give_way(progress(run.read_items(records, analyser, decoder, items), "Reading", len(items))))
         if not store:
-            importing.drop_others(casebook, read.values())
+            importing.drop_others(records, read.values())
         for image_id in give_way(
-            progress(importing.in_date_order(casebook, (read[item] for item in items)), "Checking")
+            progress(importing.in_date_order(records, (read[item] for item in items)), "Checking")
         ):
-            importing.check(casebook, image_id)
-        written = with_patients(casebook.store, written)
-        keep_reports(casebook.store, written, Origin.AUDITED, casebook.clock())
+            importing.check(records, image_id)
+        written = with_patients(records.store, written)
+        keep_reports(records.store, written, Origin.AUDITED, records.clock())
         weighing.finish()
         if reports:
-            matched = sum(casebook.store.reports.is_matched(report.digest) for report in written)
+            matched = sum(records.store.reports.is_matched(report.digest) for report in written)
             say(f"{matched:,} of {counted(len(written), 'signed report')} matched a film.", error=True)
 
         # Only now, since a later film can move an alert.
         statuses: Counter[str] = Counter()
         for item in items:
-            if image := casebook.store.images.get(read[item]):
+            if image := records.store.images.get(read[item]):
                 statuses[image.status] += 1
                 if as_json:
-                    emit(casebook.shelf.line(image, item.file))
+                    emit(records.films.line(image, item.file))
                 elif image.status == "unreadable":
                     say(f"{item.file or image.uid} is unreadable: {image.reason}", error=True)
-        ranked = worklist.rank(casebook.shelf, {read[item]: item.file for item in reversed(items)})
-        worklist.write_ranking(casebook.shelf, ranked, statuses["analysed"], out)
+        ranked = worklist.rank(records.films, {read[item]: item.file for item in reversed(items)})
+        worklist.write_worklist(records.films, ranked, statuses["analysed"], out)
         if send and config:
             from node.audit.sending import send_results
 
-            say(f"Sent {counted(send_results(config, casebook.shelf, manifest, ranked), 'result')}.", error=True)
+            say(f"Sent {counted(send_results(config, records.films, manifest, ranked), 'result')}.", error=True)
     if not as_json:
         rows = [
             (

@@ -12,7 +12,7 @@ import typer
 
 if TYPE_CHECKING:
     from node.config.settings import Config
-    from node.records.films import Shelf
+    from node.records.films import Films
     from storage.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object to a line.")]
@@ -60,10 +60,10 @@ def opened(context: typer.Context) -> Iterator[tuple["Config", "Store"]]:
         yield config, store
 
 
-def shelf_of(config: "Config", store: "Store") -> "Shelf":
-    from node.modelops.opening import open_casebook
+def films_of(config: "Config", store: "Store") -> "Films":
+    from node.modelops.opening import open_records
 
-    return open_casebook(config, store)[0].shelf
+    return open_records(config, store)[0].films
 
 
 def user() -> str:

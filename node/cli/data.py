@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, config_of, note, opened, shelf_of
+from node.cli.common import AsJson, config_of, films_of, note, opened
 from node.cli.output import counted, emit, moment, say, short, table
 
 
@@ -36,7 +36,7 @@ def restore(
     config = config_of(context)
 
     def prepare(store: Store) -> None:
-        forget_again(shelf_of(config, store))
+        forget_again(films_of(config, store))
         note(store, "restored a backup", str(file))
 
     aside = backups.restore(file, config.data_dir, config.key_path, prepare)
@@ -59,12 +59,12 @@ def forget(
     if not (patient := patient.strip()):
         raise typer.BadParameter("the patient's ID is empty.")
     with opened(context) as (config, store):
-        shelf = shelf_of(config, store)
+        films = films_of(config, store)
         if not yes and sys.stdin.isatty():
             typer.confirm(
-                f"Erase {counted(len(forgetting.images_of(shelf, patient, issuer)), 'image')} for good?", abort=True
+                f"Erase {counted(len(forgetting.images_of(films, patient, issuer)), 'image')} for good?", abort=True
             )
-        count, noted = forgetting.forget(shelf, patient, issuer, time.time())
+        count, noted = forgetting.forget(films, patient, issuer, time.time())
         note(store, "forgot a patient", counted(count, "image"))
     say(
         f"Erased {counted(count, 'image')}."

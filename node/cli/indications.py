@@ -10,7 +10,7 @@ from node.cli.output import counted, emit, progress, say, table
 from node.support.errors import NodeError
 
 
-def train_ranking(
+def train_predictor(
     context: typer.Context,
     paths: Annotated[
         list[Path] | None,
@@ -22,7 +22,7 @@ def train_ranking(
     as_json: AsJson = False,
 ) -> None:
     """Learn which findings go with which reasons for the exam. It compares five methods, and keeps the best."""
-    from models.indications.fit import best_of, common_findings, cross_validated, fit_ranker
+    from models.indications.fit import best_of, common_findings, cross_validated, fit_predictor
     from node.modelops import indications
     from node.records.report_files import read_reports
     from node.reports.indications import examples_of
@@ -41,13 +41,13 @@ def train_ranking(
     findings, fits = common_findings(examples), indications.available_fits()
     compared = {each: cross_validated(examples, findings, each, fits[each]) for each in progress(fits, "Comparing")}
     best = best_of(compared)
-    ranker = fit_ranker(examples, findings, best, fits[best])
+    predictor = fit_predictor(examples, findings, best, fits[best])
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
-        write_private(out, ranker.model_dump_json().encode())
+        write_private(out, predictor.model_dump_json().encode())
     else:
         with opened(context) as (_, store):
-            store.facts.set(indications.RANKER, ranker.model_dump())
+            store.node_state.set(indications.PREDICTOR, predictor.model_dump())
             note(store, "trained the ranking", counted(len(examples), "report"))
     if as_json:
         for method, figures in compared.items():
@@ -79,18 +79,18 @@ def rank(
     as_json: AsJson = False,
 ) -> None:
     """Rank the findings to look for."""
-    from models.indications.predictor import Ranker
-    from node.modelops.indications import RANKER, read_ranker
+    from models.indications.predictor import Predictor
+    from node.modelops.indications import PREDICTOR, read_predictor
     from node.reports.indications import request_of
     from node.reports.vocabulary import load_vocabulary
 
     config, stored, seen = config_if_any(context), None, {}
     if config and not source:
         with opened(context) as (_, store):
-            stored = store.facts.get(RANKER)
+            stored = store.node_state.get(PREDICTOR)
     if not (source or stored):
         raise NodeError("there is no ranker, since none is shipped.\nRun `priorcheck models train ranking`.")
-    ranker = read_ranker(source) if source else Ranker.model_validate(stored)
+    predictor = read_predictor(source) if source else Predictor.model_validate(stored)
     if film:
         from node.dicom.files.decoder import Decoder
         from node.standalone import Standalone
@@ -105,7 +105,7 @@ def rank(
             checked.header.age if age is None else age,
             sex or checked.header.sex,
         )
-    (chances,) = ranker.chances(
+    (chances,) = predictor.chances(
         [request_of(reason, age, sex, load_vocabulary(config.reports.vocabulary if config else None))]
     )
     lines = [
@@ -117,7 +117,11 @@ def rank(
             "film": seen.get(name),
         }
         for name, share, chance, both in zip(
-            ranker.findings, ranker.shares, chances.tolist(), ranker.joined(chances, seen).tolist(), strict=True
+            predictor.findings,
+            predictor.shares,
+            chances.tolist(),
+            predictor.joined(chances, seen).tolist(),
+            strict=True,
         )
     ]
     lines.sort(key=lambda line: -line["probability"])

@@ -11,8 +11,8 @@ from node.cli.output import emit, progress, say, table
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
 app.command()(training.data)
-training.train.command("ranking")(indications.train_ranking)
-training.train.command("similar")(similar.train_ranker)
+training.train.command("ranking")(indications.train_predictor)
+training.train.command("similar")(similar.train_reranker)
 app.add_typer(training.train, name="train")
 for command in (training.export, registry.calibrate, registry.use):
     app.command()(command)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, note, opened, shelf_of
+from node.cli.common import AsJson, films_of, note, opened
 from node.cli.output import counted, emit, moment, progress, say, short, table
 from node.support.errors import NodeError
 
@@ -36,15 +36,15 @@ def fit(
     from node.records.labelling import read_labels
 
     with opened(context) as (config, store):
-        shelf = shelf_of(config, store)
-        found, missing = read_labels(shelf, labels)
+        films = films_of(config, store)
+        found, missing = read_labels(films, labels)
         if missing:
             say(
                 f"The store has no film for {counted(len(missing), 'row')}, left out: {', '.join(missing[:5])}"
                 f"{', ...' * (len(missing) > 5)}. `priorcheck audit --store` adds films to it.",
                 error=True,
             )
-        head = questions.fit(shelf, found)
+        head = questions.fit(films, found)
         store.questions.save(name, found, time.time())
         note(store, "fitted question", name)
     say(
@@ -57,11 +57,11 @@ def fit(
 @app.command("list")
 def list_questions(context: typer.Context, as_json: AsJson = False) -> None:
     """List the questions, each with its head as the present model and labels give it."""
-    from node.records.questions import Questioner
+    from node.records.questions import SiteQuestions
 
     with opened(context) as (config, store):
-        questioner = Questioner(shelf_of(config, store))
-        lines = [_line(question, questioner.head(question)) for question in store.questions.all()]
+        questions = SiteQuestions(films_of(config, store))
+        lines = [_line(question, questions.head(question)) for question in store.questions.all()]
     if as_json:
         for line in lines:
             emit(line)
@@ -84,17 +84,17 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Ask a question of stored films, and list those where the answer is yes, the surest first. As JSON, list all."""
-    from node.records.questions import Questioner, answer_of
+    from node.records.questions import SiteQuestions, answer_of
 
     with opened(context) as (config, store):
-        shelf = shelf_of(config, store)
-        head = Questioner(shelf).head(_named(store, name))
+        films = films_of(config, store)
+        head = SiteQuestions(films).head(_named(store, name))
         if isinstance(head, str):
             raise NodeError(f"{head}\nFit {name} again with more labels.")
         note(store, "asked question", name)
-        films = filter(None, map(shelf.film, progress(sorted(store.images.ids())[-limit:], "Asking")))
+        latest = filter(None, map(films.film, progress(sorted(store.images.ids())[-limit:], "Asking")))
         names = {"patient_id", "accession_number", "study_instance_uid", "sop_instance_uid"}
-        lines = [film.header.model_dump(include=names) | answer_of(head, film).model_dump() for film in films]
+        lines = [film.header.model_dump(include=names) | answer_of(head, film).model_dump() for film in latest]
     lines.sort(key=lambda line: -line["probability"])
     if as_json:
         for line in lines:

@@ -78,7 +78,7 @@ def use(
     from models.inference.networks import Networks
     from node.modelops import registry
     from node.modelops.compare import Model, compare
-    from node.modelops.opening import open_casebook
+    from node.modelops.opening import open_records
 
     with opened(context) as (config, own):
         device = config.device if device == "auto" else device
@@ -89,10 +89,10 @@ def use(
         manifest, calibration = registry.load_model(manifest.folder)
         new = Model(Networks(manifest, device), calibration)
         if not (back or force or manifest.folder == SHIPPED):
-            casebook, in_use = open_casebook(config, own)
+            records, in_use = open_records(config, own)
             if registry.name_of(in_use) == registry.name_of(manifest):
                 return say("That model is in use already.")
-            current = Model(Networks(in_use, device), casebook.calibration)
+            current = Model(Networks(in_use, device), records.calibration)
             with source() as data:
                 figures = compare(current, new, data, config.false_alerts_per_thousand / 1000, most, progress)
             _judge(figures)
@@ -133,12 +133,12 @@ def _afresh(manifest: "Manifest", films: Path, out: Path, device: "Device") -> N
 
 
 def _to_site(context: typer.Context, reset: bool) -> None:
-    from node.modelops.opening import open_casebook, site_calibration
+    from node.modelops.opening import open_records, site_calibration
     from node.modelops.site_fit import fit_site
 
     with opened(context) as (config, store):
-        casebook, manifest = open_casebook(config, store)
-        fit = None if reset else fit_site(casebook)
+        records, manifest = open_records(config, store)
+        fit = None if reset else fit_site(records)
         if fit:
             say(
                 f"Fitted on {fit.follow_ups:,} follow-ups and {fit.confirmed + fit.dismissed} reviews. "
@@ -146,7 +146,7 @@ def _to_site(context: typer.Context, reset: bool) -> None:
             )
             if fit.loss_after >= fit.loss_before:
                 return say("That is no better, so the present calibration stays.")
-        store.facts.set(site_calibration(manifest), fit and fit.identity.model_dump())
+        store.node_state.set(site_calibration(manifest), fit and fit.identity.model_dump())
         note(store, "calibrated" if fit else "reset the calibration")
     which = "new" if fit else "model's own"
     return say(f"The node will use the {which} calibration from its next start.")
@@ -167,7 +167,9 @@ def _await_node(store: "Store", folder: Path, version: str) -> None:
     from storage.locks import is_served
 
     deadline = time.monotonic() + SWITCH_SECONDS
-    while (running := is_served(store.folder)) and (store.facts.get(NODE) or {}).get("model_folder") != folder.name:
+    while (running := is_served(store.folder)) and (store.node_state.get(NODE) or {}).get(
+        "model_folder"
+    ) != folder.name:
         if time.monotonic() > deadline:
             raise ModelError(
                 f"{version} is chosen, but the running node has not taken it up in {SWITCH_SECONDS} s.\n"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, Limit, config_of, how_many, note, opened, shelf_of
+from node.cli.common import AsJson, Limit, config_of, films_of, how_many, note, opened
 from node.cli.indications import rank
 from node.cli.output import counted, emit, moment, say, short, table
 from node.support.errors import NodeError
@@ -101,13 +101,13 @@ def import_reports(
 ) -> None:
     """Put reports into the node's store, and weigh them against its films. Their alerts send no message."""
     from node.records.report_files import reports_to_match
-    from node.records.report_matching import Weighing
+    from node.records.report_matching import ReportMatcher
     from node.records.reports import keep_reports, with_patients
     from storage.images import Origin
 
     read = reports_to_match(paths)
     with opened(context) as (config, store):
-        weighing, reports = Weighing(shelf_of(config, store), config.reports), with_patients(store, read)
+        weighing, reports = ReportMatcher(films_of(config, store), config.reports), with_patients(store, read)
         note(store, "imported reports", counted(len(reports), "report"))
         # In small lots, so that a running node is not kept from its store.
         lots = (reports[start : start + 200] for start in range(0, len(reports), 200))

@@ -40,26 +40,26 @@ def similar(
     """List other patients' stored films that are most like a film, and the vote of their findings."""
     box = None if region is None else _box(region)
 
-    from node.modelops.opening import open_casebook
-    from node.similar.cases import Finder
+    from node.modelops.opening import open_records
+    from node.similar.cases import CaseFinder
     from node.similar.queries import film_in_file, stored_films
 
     with opened(context) as (config, store):
-        casebook, manifest = open_casebook(config, store)
+        records, manifest = open_records(config, store)
         if os.path.isfile(query):  # noqa: PTH113 - Path's raises for a name that is too long for a file
-            films = [film_in_file(casebook, manifest, config.device if device == "auto" else device, Path(query))]
+            films = [film_in_file(records, manifest, config.device if device == "auto" else device, Path(query))]
         else:
-            films = stored_films(casebook.shelf, query)
+            films = stored_films(records.films, query)
         if box and len(films) > 1:
             uids = ", ".join(film.header.sop_instance_uid for film in films)
             raise typer.BadParameter(f"a region is on one film, and the study has {len(films)}. Name one: {uids}.")
-        finder = Finder(casebook.shelf, manifest, casebook.calibration)
+        finder = CaseFinder(records.films, manifest, records.calibration)
         for film in films:
             found = finder.similar(film, count, box, own, thorough)
             with store.transaction():
-                note(store, "searched for similar cases", film.header.study_instance_uid, film.header.record)
+                note(store, "searched for similar cases", film.header.study_instance_uid, film.header.patient_key)
                 for header in (case.film.header for case in found.cases):
-                    note(store, "saw as a similar case", header.study_instance_uid, header.record)
+                    note(store, "saw as a similar case", header.study_instance_uid, header.patient_key)
             _show(film, found, as_json)
 
 
@@ -80,20 +80,20 @@ def map_store(
             f"--out is {out}; it must be in a folder that exists, and end in {', '.join(PICTURES)}."
         )
 
-    from node.modelops.opening import open_casebook
+    from node.modelops.opening import open_records
     from node.similar.map import draw, lay_out
 
     with opened(context) as (config, store):
-        casebook, _ = open_casebook(config, store)
-        points = lay_out(casebook, colour, limit)
+        records, _ = open_records(config, store)
+        points = lay_out(records, colour, limit)
         note(store, "listed the films of a map" if as_json else "drew a map")
         draw(points, colour, out)
         for point in points if as_json else []:
-            emit(_names(casebook.shelf.header(point.image)) | {"x": point.x, "y": point.y, colour: point.group})
+            emit(_names(records.films.header(point.image)) | {"x": point.x, "y": point.y, colour: point.group})
     say(f"Wrote {out}, a map of {counted(len(points), 'film')}.", error=as_json)
 
 
-def train_ranker(
+def train_reranker(
     films: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="A labelled set.")],
     model: Annotated[
         Path | None,
@@ -110,7 +110,7 @@ def train_ranker(
     from models.inference.manifest import SHIPPED
     from models.inference.networks import Networks
     from models.retrieval.fit import Collection
-    from models.retrieval.precision import fit_ranker
+    from models.retrieval.precision import fit_reranker
     from models.retrieval.rerank import networks_of
     from node.modelops.registry import load_model
     from node.modelops.rerank import cross_validate, figures, judged_films
@@ -128,7 +128,7 @@ def train_ranker(
     if not as_json:
         table(["", "Queries", "Precision at 5 (95% interval)", "Cost"], rows)
     if model:
-        fit_ranker(collection, networks_of(manifest)).save(manifest)
+        fit_reranker(collection, networks_of(manifest)).save(manifest)
         say(f"Wrote the ranker to {model}.", error=True)
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from node.cli.common import AsJson, Limit, how_many, note, opened, shelf_of
+from node.cli.common import AsJson, Limit, films_of, how_many, note, opened
 from node.cli.output import counted, emit, moment, say, short, show_image, table
 from node.support.errors import NodeError
 
@@ -52,7 +52,7 @@ def show(
 ) -> None:
     """Show a study's images, and the objects that were sent."""
     with opened(context) as (config, store):
-        shelf, named = shelf_of(config, store), {each.uid: each for each in store.studies.named(study)}
+        films, named = films_of(config, store), {each.uid: each for each in store.studies.named(study)}
         # A study that was fetched or audited has images, but was never forwarded.
         uids = list(named) or [study][: len(store.images.of_study(study)) if study else 0]
         for uid in uids or _unknown(study):
@@ -64,7 +64,7 @@ def show(
             if named and not as_json:
                 say(f"Study {uid}, patient {about['patient_id']}: {about['state']}. {_outcome(about)}\n")
             for image in images:
-                line = shelf.line(image) | {
+                line = films.line(image) | {
                     "origin": image.origin,
                     "state": about["state"],
                     "results": about["results"],

@@ -72,16 +72,16 @@ def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem:
         return Played(Scene(f"{scene.caption}: left out, it is too malformed to be sent", None))
     # The node has it now, and a long folder must not fill the memory.
     dataset.pop("PixelData", None)
-    if not node.bell.wait_until(lambda: not any(node.store.studies.counts()[state] for state in BUSY), PATIENCE):
+    if not node.wakeup.wait_until(lambda: not any(node.store.studies.counts()[state] for state in BUSY), PATIENCE):
         raise NodeError(f"the node did not finish a study within {PATIENCE} s.")
-    shelf, images = node.casebook.shelf, node.store.images.with_uid(header.sop_instance_uid)[-1:]
+    films, images = node.records.films, node.store.images.with_uid(header.sop_instance_uid)[-1:]
     reports = pacs.results(header.study_instance_uid)
     for image in images:
-        if (film := shelf.film(image)) and (result := result_of(image)) and reports:
-            draw(film, result, shelf.film(result.baseline.film) if result.baseline else None).save(
+        if (film := films.film(image)) and (result := result_of(image)) and reports:
+            draw(film, result, films.film(result.baseline.film) if result.baseline else None).save(
                 png := BytesIO(), "PNG"
             )
             write_private(stem.with_suffix(".png"), png.getvalue())
             write_private(stem.with_suffix(".sr.dcm"), encode(reports[-1]))
-            return Played(scene, [shelf.line(image)], reports[-1].SeriesDescription)
-    return Played(scene, [shelf.line(image) for image in images])
+            return Played(scene, [films.line(image)], reports[-1].SeriesDescription)
+    return Played(scene, [films.line(image) for image in images])

@@ -9,7 +9,7 @@ from node.domain.result import Result
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedFilm:
     """A film's result, with the headers of the priors that were offered to it."""
 
     header: Header
@@ -23,7 +23,7 @@ class Checked:
         return [prior for prior in self.priors if prior.sop_instance_uid in used and self.header.same_patient(prior)]
 
 
-def outcome_of(films: Sequence[Checked]) -> str:
+def outcome_of(films: Sequence[CheckedFilm]) -> str:
     """What a reader would act on. A similarity that shifts, or one prior more, is no news."""
     return json.dumps(
         sorted(

@@ -40,7 +40,7 @@ class Header(BaseModel, frozen=True):
     """Its window, polarity and pixel shape, likewise."""
 
     @property
-    def record(self) -> str | None:
+    def patient_key(self) -> str | None:
         """The patient ID, unless it is one that many people share."""
         shared = {"", "UNKNOWN", "UNK", "NONE", "NULL", "N/A", "NA", "NOID", "ANON", "ANONYMOUS", "ANONYMIZED"}
         return None if self.patient_id.upper().strip("0-_.? ") in shared else self.patient_id
@@ -56,7 +56,9 @@ class Header(BaseModel, frozen=True):
         return None
 
     def same_patient(self, other: "Header") -> bool:
-        return self.record is not None and self.record == other.record and self.conflict(other) != "issuer"
+        return (
+            self.patient_key is not None and self.patient_key == other.patient_key and self.conflict(other) != "issuer"
+        )
 
     def same_study(self, other: "Header") -> bool:
         return self.study_instance_uid == other.study_instance_uid and self.patient_id == other.patient_id

@@ -25,7 +25,7 @@ class Identity(BaseModel, frozen=True):
     priors: dict[str, float] = {}
     reason: str | None = None
     score: float | None = None
-    decoy: float | None = None
+    impostor_score: float | None = None
     """What the film would have scored had its priors been a stranger's."""
 
 

@@ -17,7 +17,7 @@ from node.hl7.messages import parse_message, reports_in, value
 from node.reports.report import Report
 from node.reports.texts import LARGEST_MESSAGE
 from node.support.errors import ConfigError, NodeError, Skipped, Unreadable
-from node.support.logs import fault
+from node.support.logs import locate_error
 from storage.errors import StoreError
 
 # What is answered where a message has no header of its own to quote.
@@ -31,9 +31,9 @@ class Hl7Listener:
         config: Config,
         settings: Hl7,
         take: Callable[[Sequence[Report]], None],
-        turned_away: Callable[[str], None],
+        note_refusal: Callable[[str], None],
     ) -> None:
-        self._config, self._settings, self._take, self._turned_away = config, settings, take, turned_away
+        self._config, self._settings, self._take, self._note_refusal = config, settings, take, note_refusal
         self._largest = int(min(LARGEST_MESSAGE, config.limits.object_mb * 10**6))
         self._open, self._loop = 0, asyncio.new_event_loop()
         secure = config.listen.tls if settings.tls is None else settings.tls
@@ -71,9 +71,9 @@ class Hl7Listener:
         with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
             address, most = writer.get_extra_info("peername")[0], self._config.limits.associations
             if not await asyncio.to_thread(self._is_known, address):
-                await asyncio.to_thread(self._turned_away, f"{address} is not a known sender of HL7")
+                await asyncio.to_thread(self._note_refusal, f"{address} is not a known sender of HL7")
             elif self._open >= most:
-                await asyncio.to_thread(self._turned_away, f"{most} HL7 connections are open already")
+                await asyncio.to_thread(self._note_refusal, f"{most} HL7 connections are open already")
             else:
                 self._open += 1
                 try:
@@ -115,11 +115,11 @@ class Hl7Listener:
             why = "the store is not available" if isinstance(error, StoreError) else str(error)
             return self._refuse(message, address, "AR", why, passing=True)
         except Exception as error:  # noqa: BLE001 - the sender must hear of it; its text may name the patient
-            return self._refuse(message, address, "AE", f"an internal error: {fault(error)}")
+            return self._refuse(message, address, "AE", f"an internal error: {locate_error(error)}")
         return _acknowledgement(message, "AA")
 
     def _refuse(self, message: Any, address: str, code: str, why: str, passing: bool = False) -> bytes:
-        self._turned_away(f"an HL7 message from {address} was refused: {why}")
+        self._note_refusal(f"an HL7 message from {address} was refused: {why}")
         return _acknowledgement(message, code, why, passing)
 
 

@@ -9,7 +9,7 @@ from sklearn.covariance import ledoit_wolf
 
 from models.calibration.fit_identity import cross_validated, fit_identity
 from models.calibration.parameters import ARRAYS, THRESHOLDS, Calibration, IdentityCalibration
-from models.calibration.population import FEWEST_PATIENTS, Cohort
+from models.calibration.population import FEWEST_PATIENTS, Population
 from models.datasets.labelled import TRAIN, FilmSet, by_patient
 from models.datasets.splits import some_patients
 from models.errors import ModelError
@@ -53,8 +53,8 @@ def calibrate_model(manifest: Manifest, films: Opener, most: int, device: Device
             if findings:
                 calibration = _updated(calibration, **fit_findings(sample, data, manifest))
             if identity:
-                cohort = _cohort(data, sample, networks, most // 2, progress)
-                calibration, found = _fit_identity(calibration, sample, manifest, cohort)
+                population = _population(data, sample, networks, most // 2, progress)
+                calibration, found = _fit_identity(calibration, sample, manifest, population)
                 copied = list(sample.films)[:: max(len(sample.films) // MOST_COPIES, 3)]
                 least = compare_copies(networks, data, copied, progress)[0]
                 # Too low a limit costs only time, as pixels decide, and a few films may not show the worst copy.
@@ -75,7 +75,7 @@ def _with_gate_of(base: Manifest, manifest: Manifest) -> Manifest:
     return manifest.model_copy(update={"networks": manifest.networks | {GATE: gate}})
 
 
-def _cohort(data: FilmSet, sample: Sample, networks: Networks, most: int, progress: Progress) -> Cohort:
+def _population(data: FilmSet, sample: Sample, networks: Networks, most: int, progress: Progress) -> Population:
     """From other patients than the sample's, and shrunk, so that the sample lies in it as new patients will.
 
     A covariance of few patients fits those patients too well, and thresholds fitted beside it would miss misfiles.
@@ -88,27 +88,29 @@ def _cohort(data: FilmSet, sample: Sample, networks: Networks, most: int, progre
     pictures = (Picture.of(data.pixels(row)).pixels for row in progress(rows, "Gathering other patients"))
     vectors = [networks.run("identity", [pixels])[0][0] for pixels in pictures]
     if len(vectors) < FEWEST_PATIENTS:
-        vectors += [film.analysis.person.vector for film in sample.films.values()]
+        vectors += [film.analysis.identity.vector for film in sample.films.values()]
     mean = np.mean(vectors, axis=0)
-    return Cohort(mean, ledoit_wolf(unit(np.array(vectors) - mean))[0])
+    return Population(mean, ledoit_wolf(unit(np.array(vectors) - mean))[0])
 
 
 def _fit_identity(
-    carried: Calibration, sample: Sample, manifest: Manifest, cohort: Cohort
+    carried: Calibration, sample: Sample, manifest: Manifest, population: Population
 ) -> tuple[Calibration, dict[str, float]]:
     before = carried.thresholds.identity
-    trials, gallery, _ = identity_trials(sample, manifest, cohort)
+    trials, gallery, _ = identity_trials(sample, manifest, population)
     trials = replace(trials, earlier=before)
     fitted = fit_identity(trials)
     # A few hundred follow-ups say little of one in a thousand, so no verdict comes on weaker evidence than before.
     fitted = fitted.model_copy(update={"match_below": min(fitted.match_below, before.match_below)})
     fitted = fitted.model_copy(update={"tail_start": max(fitted.tail_start, _start_for(before, fitted))})
-    alerted = cross_validated(trials, fitted.filler.method)(trials.evidence) >= fitted.threshold(DEFAULT_BUDGET)
+    alerted = cross_validated(trials, fitted.imputer.method)(trials.evidence) >= fitted.threshold(DEFAULT_BUDGET)
     figures = {
         "Misfiles caught, cross-validated": float(np.mean(alerted[trials.natural & trials.misfiled])),
         "False alerts, cross-validated": float(np.mean(alerted[trials.natural & ~trials.misfiled])),
     }
-    return replace(_updated(carried, identity=fitted, stranger=gallery.calibration), cohort=cohort), figures
+    return replace(
+        _updated(carried, identity=fitted, nearest_other=gallery.calibration), population=population
+    ), figures
 
 
 def _start_for(before: IdentityCalibration, fitted: IdentityCalibration) -> float:

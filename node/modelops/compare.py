@@ -22,7 +22,7 @@ from node.domain.film import Film
 from node.domain.result import Verdict
 from node.modelops.fit import Sample, judge, read_sample
 from node.modelops.labels import truth_of
-from node.modelops.samples import Progress, is_adult, records
+from node.modelops.samples import Progress, histories_of, is_adult
 from node.modelops.sources import readable, unseen
 from node.modelops.trials import plant
 
@@ -83,7 +83,7 @@ def compare(current: Model, new: Model, data: FilmSet, budget: float, most: int,
     seen: list[Sample] = []
     if changed != {"visual"}:
         seen = samples(rows)
-        follow_ups = min(len(adults) - len(records(adults)) for adults in map(_adults, seen))
+        follow_ups = min(len(adults) - len(histories_of(adults)) for adults in map(_adults, seen))
         if follow_ups >= FEWEST or "identity" in changed or "findings" not in changed:
             _need(follow_ups, "adult follow-ups")
             add(*(_identity(sample, rows, model, budget) for sample, model in zip(seen, models, strict=True)))
@@ -117,11 +117,11 @@ def _labelled(rows: Sequence[Labelled]) -> list[Labelled]:
 
 def _identity(sample: Sample, rows: Sequence[Labelled], model: Model, budget: float) -> dict[str, float]:
     adults = _adults(sample)
-    firsts = np.array([history[0].analysis.person.vector for history in records(adults)])
-    cohort = model.calibration.cohort.adapted(firsts)
+    firsts = np.array([history[0].analysis.identity.vector for history in histories_of(adults)])
+    population = model.calibration.population.adapted(firsts)
     # As the node does once it knows the site.
-    aim = budget / (1 + cohort.foreignness(model.calibration.cohort))
-    context = replace(Context.alone(model.calibration, aim), cohort=cohort)
+    aim = budget / (1 + population.foreignness(model.calibration.population))
+    context = replace(Context.alone(model.calibration, aim), population=population)
     checks = [(trial.misfiled, check_identity(trial.film, trial.priors, context)) for trial in plant(adults, {})]
 
     def share(misfiled: bool, verdict: Verdict) -> float:

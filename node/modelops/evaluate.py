@@ -25,7 +25,7 @@ from node.domain.result import Result, Verdict
 from node.modelops import evaluate_change
 from node.modelops.fit import CLASSES, Sample, fit_thresholds, has_label, read_sample
 from node.modelops.known_archive import KnownArchive, audited, follow_ups, misfile
-from node.modelops.samples import Progress, as_film, is_adult, records
+from node.modelops.samples import Progress, as_film, histories_of, is_adult
 
 FOLDS = 5
 MOST_COPIES, MOST_VARIANTS = 400, 100
@@ -160,7 +160,7 @@ class Evaluation:
 
     def _without_a_store(self, films: Sequence[Film], rows: dict[int, Labelled], context: Context) -> None:
         """As `check` sees a film, and a node on its first day, before it knows the site."""
-        histories = {history[0].header.patient_id: history for history in records(filter(is_adult, films))}
+        histories = {history[0].header.patient_id: history for history in histories_of(filter(is_adult, films))}
 
         def verdict(film: Film, slot: Film) -> Verdict:
             history = histories[slot.header.patient_id]
@@ -193,7 +193,7 @@ class Evaluation:
             self.tally.count("Altered copies found", row, copy and archive.result(copy).alert(AlertKind.DUPLICATE))
 
     def _variants(self, films: Sequence[Film], rows: dict[int, Labelled], context: Context, most: int) -> None:
-        histories = [history for history in records(filter(is_adult, films)) if len(history) > 1][:most]
+        histories = [history for history in histories_of(filter(is_adult, films)) if len(history) > 1][:most]
         pairs = {rows[history[-1].id]: (history[-1], history[-1 - MOST_PRIORS : -1]) for history in histories}
         for row in self._progress(list(pairs), "Altering follow-ups"):
             (film, priors), pixels = pairs[row], self._labelled.pixels(row)

@@ -13,7 +13,7 @@ from node.checks.film import check_film
 from node.checks.findings import film_probabilities
 from node.domain.film import Film
 from node.modelops.labels import truth_of
-from node.modelops.samples import Progress, as_film, is_adult, records
+from node.modelops.samples import Progress, as_film, histories_of, is_adult
 
 Outcome = tuple[str, Labelled, object]
 REVERSE = {"new": "resolved", "resolved": "new", "larger": "smaller", "smaller": "larger"}
@@ -23,7 +23,7 @@ BANDS = (0, 0.1), (0.1, 0.3), (0.3, 0.5), (0.5, 1.01)
 def real_pairs(films: Mapping[Labelled, Film], calibration: Calibration) -> Iterator[Outcome]:
     """Each film with the next of its patient, and with every later one whose RSNA class differs on opacity."""
     rows, context = {film: row for row, film in films.items()}, Context.alone(calibration)
-    for history in records(filter(is_adult, rows)):
+    for history in histories_of(filter(is_adult, rows)):
         for prior, film in itertools.pairwise(history):
             there, back = (_changes(check_change(*pair, calibration)) for pair in ((film, prior), (prior, film)))
             if there or back:

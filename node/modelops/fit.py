@@ -12,7 +12,7 @@ from models.calibration.fit_findings import Judged, fit_finding, match_boxes
 from models.calibration.fit_gate import GateExamples, fit_gate, gather
 from models.calibration.fit_identity import Trials, fit_identity
 from models.calibration.parameters import Calibration, CopyCalibration, HeaderCalibration, Thresholds
-from models.calibration.population import Cohort
+from models.calibration.population import Population
 from models.datasets.alterations import altered_copy, other_exposure
 from models.datasets.labelled import FilmSet, Labelled
 from models.errors import ModelError
@@ -26,9 +26,9 @@ from models.inference.picture import Picture
 from node.checks.evidence import age_offset, sex_conflict, view_conflict
 from node.checks.header import ADULT
 from node.domain.film import Film
-from node.modelops.held_out import fillers_compared, laterals_left_out
+from node.modelops.held_out import imputers_compared, laterals_left_out
 from node.modelops.labels import fit_labels
-from node.modelops.samples import Progress, as_film, is_adult, records
+from node.modelops.samples import Progress, as_film, histories_of, is_adult
 from node.modelops.trials import Gallery, plant, tabulate
 
 # The classes that may be sent, each with the film-level labels that back it. The others miss too much.
@@ -54,7 +54,7 @@ def fit_calibration(
     """The gate and the proof of a copy need no unseen patients and use `train`; all else uses `dev`."""
     gate = fit_gate(examples := gate_examples(networks, labelled, progress))
     sample = read_sample(Analyser(networks, gate), labelled, labelled.split("dev"), progress, alter=True)
-    for figure in (*laterals_left_out(examples), *fillers_compared(identity_trials(sample, networks.manifest)[0])):
+    for figure in (*laterals_left_out(examples), *imputers_compared(identity_trials(sample, networks.manifest)[0])):
         tell(figure)
     return fit_thresholds(sample, labelled, networks.manifest, gate, fit_copies(networks, labelled, progress))
 
@@ -86,33 +86,35 @@ def read_sample(
     return sample
 
 
-def identity_trials(sample: Sample, manifest: Manifest, cohort: Cohort | None = None) -> tuple[Trials, Gallery, Cohort]:
+def identity_trials(
+    sample: Sample, manifest: Manifest, population: Population | None = None
+) -> tuple[Trials, Gallery, Population]:
     adults = [film for film in sample.films.values() if is_adult(film)]
-    histories = records(adults)
+    histories = histories_of(adults)
     if (follow_ups := len(adults) - len(histories)) < FEWEST_FOLLOW_UPS:
         raise ModelError(f"there are {follow_ups} adult follow-ups to fit on; at least {FEWEST_FOLLOW_UPS} are needed.")
-    cohort = cohort or Cohort.of(np.array([history[0].analysis.person.vector for history in histories]))
-    gallery = Gallery(adults, cohort)
+    population = population or Population.of(np.array([history[0].analysis.identity.vector for history in histories]))
+    gallery = Gallery(adults, population)
     return (
-        tabulate(list(plant(adults, sample.altered)), gallery, cohort, manifest.labels.index("opacity")),
+        tabulate(list(plant(adults, sample.altered)), gallery, population, manifest.labels.index("opacity")),
         gallery,
-        cohort,
+        population,
     )
 
 
 def fit_thresholds(
     sample: Sample, labelled: FilmSet, manifest: Manifest, gate: Gate, copies: CopyCalibration
 ) -> Calibration:
-    trials, gallery, cohort = identity_trials(sample, manifest)
+    trials, gallery, population = identity_trials(sample, manifest)
     thresholds = Thresholds(
         model=manifest.version,
         identity=fit_identity(trials),
-        stranger=gallery.calibration,
+        nearest_other=gallery.calibration,
         header=_fit_header(list(sample.films.values())),
         copies=copies,
         **fit_findings(sample, labelled, manifest),
     )
-    return Calibration(thresholds, gate, cohort)
+    return Calibration(thresholds, gate, population)
 
 
 def fit_findings(sample: Sample, labelled: FilmSet, manifest: Manifest) -> dict[str, Any]:
@@ -161,8 +163,8 @@ def compare_copies(
         original, copy = straighten(
             networks, [Picture.of(pixels), Picture.of(altered_copy(pixels, row.random("copy")))]
         )
-        if min(original.person.upright, copy.person.upright) > 0.99:
-            similarities.append(float(original.person.vector @ copy.person.vector))
+        if min(original.identity.upright, copy.identity.upright) > 0.99:
+            similarities.append(float(original.identity.vector @ copy.identity.vector))
             agreements.append(detail_agreement(copy.pixels, original.pixels))
     if not similarities:
         raise ModelError("the network sees no film as surely upright.\nTrain it for longer.")
@@ -214,5 +216,5 @@ def _fit_header(films: Sequence[Film]) -> HeaderCalibration:
         view=exceeded_by("view", view, np.log(99)),
         sex_doubt=exceeded_by("doubt", sex, 1),
         age_doubt=exceeded_by("doubt", age, 5),
-        child=min(float(np.quantile([film.analysis.person.age for film in adults], 0.005)), ADULT),
+        child=min(float(np.quantile([film.analysis.identity.age for film in adults], 0.005)), ADULT),
     )

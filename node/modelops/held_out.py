@@ -11,7 +11,7 @@ def laterals_left_out(examples: GateExamples) -> Iterator[str]:
     found = []
     for index, copies in enumerate(examples.laterals if len(examples.laterals) > 1 else []):
         gate = fit_gate(replace(examples, laterals=examples.laterals[:index] + examples.laterals[index + 1 :]))
-        found.append([gate.refusal(person) is not None for person in copies])
+        found.append([gate.refusal(identity) is not None for identity in copies])
     if found:
         copied = [skipped for each in found for skipped in each[1:]]
         yield (
@@ -20,7 +20,7 @@ def laterals_left_out(examples: GateExamples) -> Iterator[str]:
         )
 
 
-def fillers_compared(trials: Trials) -> Iterator[str]:
+def imputers_compared(trials: Trials) -> Iterator[str]:
     for method in METHODS:
         losses = losses_when_missing(trials, cross_validated(trials, method))
         yield f"Log loss when filling by {method}: " + ", ".join(

@@ -7,13 +7,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from models.indications.fit import FITS, Fit
-from models.indications.predictor import Method, Ranker
+from models.indications.predictor import Method, Predictor
 from node.domain.film import Header
 from node.reports.report import Report
 from node.support.errors import NodeError
 from storage.store import Store
 
-RANKER = "ranker"
+PREDICTOR = "ranker"
 
 
 def stored_reports(store: Store) -> Iterator[Report]:
@@ -34,8 +34,8 @@ def available_fits() -> dict[Method, Fit]:
     return FITS | NETWORK_FITS
 
 
-def read_ranker(path: Path) -> Ranker:
+def read_predictor(path: Path) -> Predictor:
     try:
-        return Ranker.model_validate_json(path.read_bytes())
+        return Predictor.model_validate_json(path.read_bytes())
     except ValidationError:
         raise NodeError(f"{path} is not a ranker.\nRun `priorcheck models train ranking --out {path}`.") from None

@@ -10,46 +10,46 @@ import numpy as np
 from models.calibration.parameters import Calibration
 from node.domain.film import Film
 from node.domain.result import Result
-from node.modelops.samples import is_adult, look_alike_on_paper, records, refiled
+from node.modelops.samples import histories_of, is_adult, look_alike_on_paper, refiled
 from node.records import importing
-from node.records.films import Shelf, result_of
-from node.records.records import Casebook
+from node.records.films import Films, result_of
+from node.records.records import Records
 from storage.store import Store
 
 
 class KnownArchive:
-    def __init__(self, casebook: Casebook) -> None:
-        self._casebook = casebook
+    def __init__(self, records: Records) -> None:
+        self._records = records
         self._images: dict[int, int] = {}
 
     def add(self, films: Sequence[Film]) -> None:
-        with self._casebook.store.transaction():
-            self._images |= {film.id: importing.enter(self._casebook, film.header, film.analysis) for film in films}
-            for image in importing.in_date_order(self._casebook, (self._images[film.id] for film in films)):
-                importing.check(self._casebook, image)
+        with self._records.store.transaction():
+            self._images |= {film.id: importing.enter(self._records, film.header, film.analysis) for film in films}
+            for image in importing.in_date_order(self._records, (self._images[film.id] for film in films)):
+                importing.check(self._records, image)
 
     def result(self, film: Film) -> Result:
-        image = self._casebook.store.images.get(self._images[film.id])
+        image = self._records.store.images.get(self._images[film.id])
         result = result_of(image) if image else None
         assert result is not None
         return result
 
     def likely_owner(self, film: Film) -> str | None:
-        header = self._casebook.shelf.header_of(self.result(film).likely_owner)
+        header = self._records.films.header_of(self.result(film).likely_owner)
         return header.patient_id if header else None
 
 
 @contextmanager
 def audited(films: Sequence[Film], calibration: Calibration) -> Iterator[KnownArchive]:
     with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch, "store"), Path(scratch, "key")) as store:
-        archive = KnownArchive(Casebook(Shelf(store, calibration.thresholds.model), calibration))
+        archive = KnownArchive(Records(Films(store, calibration.thresholds.model), calibration))
         archive.add(films)
         yield archive
 
 
 def follow_ups(films: Sequence[Film]) -> list[Film]:
     """The adults' films that have an adult prior. `films` are in each patient's order."""
-    return [film for history in records(filter(is_adult, films)) for film in history[1:]]
+    return [film for history in histories_of(filter(is_adult, films)) for film in history[1:]]
 
 
 def misfile(
@@ -60,7 +60,7 @@ def misfile(
     The misfiled film leaves its own record, as it would in life. With `first`, it lands in a record with no prior.
     """
     random = np.random.default_rng(seed)
-    histories = records(filter(is_adult, films))
+    histories = histories_of(filter(is_adult, films))
     eligible = [history for history in histories if (len(history) == 1) == first]
     chosen = [eligible[index] for index in random.permutation(len(eligible))[: len(eligible) // (8 if first else 2)]]
     taken = {history[0].header.patient_id for history in chosen}

@@ -5,13 +5,13 @@ from contextlib import closing, contextmanager
 
 from models.inference.analyser import Analyser
 from node.config.settings import Cluster
-from node.records.analysing import Analysing
+from node.records.analysing import BatchAnalyser
 
 
 @contextmanager
 def analysing(
     local: Analyser, settings: Cluster | None, live: bool, tell: Callable[[str], None]
-) -> Iterator[Analysing]:
+) -> Iterator[BatchAnalyser]:
     """An audit wants to hear at once of a cluster that is not there. The live node goes on without it."""
     if settings is None:
         yield local

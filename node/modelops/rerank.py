@@ -8,26 +8,26 @@ from models.datasets.splits import with_splits
 from models.imaging.geometry import Box
 from models.inference.analyser import Analyser
 from models.retrieval import precision
-from models.retrieval.features import Portrait
+from models.retrieval.features import Features
 from models.retrieval.fit import USUAL, Collection, findings_of
 from models.retrieval.precision import PARTS, Precisions
 from node.modelops.fit import read_sample
 from node.modelops.samples import Progress
 
 
-def judged_films(analyser: Analyser, labelled: LabelledSet, progress: Progress) -> dict[Labelled, Portrait]:
+def judged_films(analyser: Analyser, labelled: LabelledSet, progress: Progress) -> dict[Labelled, Features]:
     """Of `dev`: on `train`, which the findings network learned from, its outputs are too good to be true."""
     rows = [row for row in with_splits(labelled.films) if row.split == DEV and findings_of(row) is not None]
     films = read_sample(analyser, labelled, rows, progress, alter=False).films
-    return {row: Portrait(film.analysis) for row, film in films.items()}
+    return {row: Features(film.analysis) for row, film in films.items()}
 
 
-def cross_validate(films: dict[Labelled, Portrait], opacities: dict[str, list[Box]]) -> Precisions:
+def cross_validate(films: dict[Labelled, Features], opacities: dict[str, list[Box]]) -> Precisions:
     found = Precisions()
     for fitted, store in precision.halvings(films):
         precision.count_searches(found, store, {})
-        precision.count_rankers(found, fitted, store, PARTS)
-        precision.count_regions(found, precision.fit_ranker(fitted, ""), store, opacities)
+        precision.count_rerankers(found, fitted, store, PARTS)
+        precision.count_regions(found, precision.fit_reranker(fitted, ""), store, opacities)
     return found
 
 

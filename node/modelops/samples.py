@@ -41,7 +41,7 @@ def refiled(film: Film, slot: Film) -> Film:
     return Film(next(_ids), slot.header.model_copy(update=own), film.analysis)
 
 
-def records(films: Iterable[Film]) -> list[list[Film]]:
+def histories_of(films: Iterable[Film]) -> list[list[Film]]:
     """Each patient's films, keeping their order."""
     found: dict[str, list[Film]] = {}
     for film in films:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from models.calibration.parameters import Calibration
-from models.calibration.population import Cohort
+from models.calibration.population import Population
 from models.datasets.labelled import FilmSet, Labelled, UnreadableFilm, by_patient, reading_threads
 from models.imaging.geometry import UPRIGHT
 from models.imaging.pixels import Pixels
@@ -19,7 +19,7 @@ from node.modelops.samples import Progress
 from node.modelops.site_films import SUSPECTED
 
 READ_AT_ONCE = 64
-COHORT_PATIENTS = 2000
+POPULATION_PATIENTS = 2000
 STRANGER = 1.5
 """Two films count as strangers' below this many standard deviations of strangers' similarities."""
 
@@ -32,25 +32,27 @@ def screen(
     for batch in _read(data, progress(list(films), "Screening films")):
         readable = {name: pixels for name, pixels in batch.items() if pixels is not None}
         reasons |= dict.fromkeys(batch.keys() - readable.keys(), "unreadable")
-        for name, person in zip(readable, networks.identify(list(readable.values())), strict=True):
-            if person.pose(SURE_OF_POSE) != UPRIGHT:
+        for name, identity in zip(readable, networks.identify(list(readable.values())), strict=True):
+            if identity.pose(SURE_OF_POSE) != UPRIGHT:
                 reasons[name] = "turned, mirrored or inverted"
-            elif calibration.gate.refusal(person):
+            elif calibration.gate.refusal(identity):
                 reasons[name] = "not a frontal chest"
             else:
-                vectors[name] = person.vector.astype(np.float16)
+                vectors[name] = identity.vector.astype(np.float16)
     histories = by_patient(film for film in films if film.film in vectors)
-    cohort = calibration.cohort.adapted(np.array([vectors[own[0].film] for own in histories[:COHORT_PATIENTS]], float))
+    population = calibration.population.adapted(
+        np.array([vectors[own[0].film] for own in histories[:POPULATION_PATIENTS]], float)
+    )
     for history in histories:
-        odd = strangers(np.array([vectors[film.film] for film in history], float), cohort)
+        odd = strangers(np.array([vectors[film.film] for film in history], float), population)
         reasons |= {history[index].film: SUSPECTED for index in odd}
     return reasons
 
 
-def strangers(vectors: Floats, cohort: Cohort) -> list[int]:
+def strangers(vectors: Floats, population: Population) -> list[int]:
     """Which of one record's films are unlike most of the others. Of two that differ, either may be the wrong one."""
-    centred = cohort.centre(vectors)
-    alike = centred @ centred.T > STRANGER * np.linalg.norm(cohort.covariance)
+    centred = population.centre(vectors)
+    alike = centred @ centred.T > STRANGER * np.linalg.norm(population.covariance)
     return [index for index, row in enumerate(alike) if row.sum() - 1 < (len(row) - 1) / 2]
 
 

@@ -16,8 +16,8 @@ from node.dicom.files.header import read_header
 from node.dicom.files.reader import Refusal, read_dataset
 from node.dicom.files.selection import why_not_a_film
 from node.domain.film import Header
-from node.records.alerts import Ledger
-from node.records.films import Shelf
+from node.records.alerts import Alerts
+from node.records.films import Films
 from node.support.errors import Skipped, Unreadable
 from node.support.folders import files_in
 from storage.alerts import AlertState
@@ -36,8 +36,8 @@ class DicomFolder(FilmSet):
         self._idle: queue.SimpleQueue[Decoder] = queue.SimpleQueue()
         records: dict[str, dict[str, Header]] = {}
         for path in progress(files_in(folder), "Reading headers"):
-            if (header := film_header(path)) and header.record:
-                records.setdefault(header.record, {})[path.relative_to(folder).as_posix()] = header
+            if (header := film_header(path)) and header.patient_key:
+                records.setdefault(header.patient_key, {})[path.relative_to(folder).as_posix()] = header
         super().__init__(row for record in records.values() for row in rows_of(record))
         if not self.films:
             raise ModelError(
@@ -62,13 +62,13 @@ class StoredFilms(FilmSet):
 
     kind, vetted = "the node's store", True
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, films: Films) -> None:
         super().__init__([])
-        self._images, ledger = shelf.store.images, Ledger(shelf)
+        self._images, alerts = films.store.images, Alerts(films)
         for patient in reversed(self._images.patients()):
-            record = [entry for image in self._images.of_patient(patient)[:1] for entry in shelf.record(image)]
+            record = [entry for image in self._images.of_patient(patient)[:1] for entry in films.record(image)]
             self.films += rows_of({str(each.id): each.header for each in record if not _repeats(each)})
-            self.oddities |= {str(each.id): reason for each in record if (reason := _doubt(each, ledger))}
+            self.oddities |= {str(each.id): reason for each in record if (reason := _doubt(each, alerts))}
         if not self.films:
             raise ModelError("the store holds no films with a patient ID.\nFill it with `priorcheck audit --store`.")
 
@@ -115,9 +115,9 @@ def _repeats(entry: Entry) -> bool:
     return bool(entry.result and entry.result.repeats)
 
 
-def _doubt(entry: Entry, ledger: Ledger) -> str | None:
+def _doubt(entry: Entry, alerts: Alerts) -> str | None:
     if entry.result and entry.result.copy_of:
         return "copy"
     if entry.accused:
-        return "confirmed misfile" if ledger.reviewed(entry.id, AlertState.CONFIRMED) else SUSPECTED
+        return "confirmed misfile" if alerts.reviewed(entry.id, AlertState.CONFIRMED) else SUSPECTED
     return None

@@ -6,14 +6,14 @@ import numpy as np
 
 from models.calibration.fit_identity import cross_validated, fit_identity
 from models.calibration.parameters import IdentityCalibration
-from models.calibration.population import Cohort
+from models.calibration.population import Population
 from models.errors import ModelError
 from node.checks.header import is_child
 from node.checks.record import Entry
 from node.domain.alerts import AlertKind
 from node.domain.film import Film
 from node.modelops.trials import Gallery, Trial, plant, tabulate
-from node.records.records import Casebook
+from node.records.records import Records
 from storage.alerts import AlertState
 
 FEWEST_FOLLOW_UPS, MOST_FILMS = 500, 10_000
@@ -31,19 +31,19 @@ class SiteFit:
     loss_after: float
 
 
-def fit_site(casebook: Casebook, fewest: int = FEWEST_FOLLOW_UPS) -> SiteFit:
-    right, confirmed, dismissed = _gather(casebook)
+def fit_site(records: Records, fewest: int = FEWEST_FOLLOW_UPS) -> SiteFit:
+    right, confirmed, dismissed = _gather(records)
     patients = {film.header.patient_id: film for film in reversed(right)}
     if (count := len(right) - len(patients)) < fewest:
         raise ModelError(
             f"the store holds {count} adult follow-ups, and a fit needs {fewest}.\n"
             "Fill it with `priorcheck audit --store`; until then the node adapts by itself."
         )
-    cohort: Cohort = casebook.calibration.cohort.adapted(
-        np.array([film.analysis.person.vector for film in patients.values()])
+    population: Population = records.calibration.population.adapted(
+        np.array([film.analysis.identity.vector for film in patients.values()])
     )
-    thresholds = casebook.calibration.thresholds
-    trials = tabulate([*plant(right, {}), *confirmed], Gallery(right, cohort), cohort, thresholds.opacity_label)
+    thresholds = records.calibration.thresholds
+    trials = tabulate([*plant(right, {}), *confirmed], Gallery(right, population), population, thresholds.opacity_label)
     trials = replace(trials, earlier=thresholds.identity)
     fitted = fit_identity(trials)
     return SiteFit(
@@ -52,28 +52,28 @@ def fit_site(casebook: Casebook, fewest: int = FEWEST_FOLLOW_UPS) -> SiteFit:
         confirmed=len(confirmed),
         dismissed=dismissed,
         loss_before=trials.loss(thresholds.identity.score(trials.evidence)),
-        loss_after=trials.loss(cross_validated(trials, fitted.filler.method)(trials.evidence)),
+        loss_after=trials.loss(cross_validated(trials, fitted.imputer.method)(trials.evidence)),
     )
 
 
-def _gather(casebook: Casebook) -> tuple[list[Film], list[Trial], int]:
+def _gather(records: Records) -> tuple[list[Film], list[Trial], int]:
     """The rightly filed films, the confirmed misfiles, and how many of the former were once accused."""
-    shelf, ledger, dismissed = casebook.shelf, casebook.ledger, 0
+    films, alerts, dismissed = records.films, records.alerts, 0
     right: list[Film] = []
     confirmed: list[Trial] = []
     # Leaving out the very films that scored worst would make the fit too bold.
     if waiting := {
-        alert.number for alert in shelf.store.alerts.in_state(AlertState.OPEN) if alert.kind == AlertKind.WRONG_PATIENT
+        alert.number for alert in films.store.alerts.in_state(AlertState.OPEN) if alert.kind == AlertKind.WRONG_PATIENT
     }:
         raise ModelError(f"{len(waiting)} wrong-patient alerts are still open.\nConfirm or dismiss them first.")
 
     def adult(entry_id: int) -> Film | None:
-        film = shelf.film(entry_id)
-        usable = film and not is_child(film, casebook.calibration)
+        film = films.film(entry_id)
+        usable = film and not is_child(film, records.calibration)
         return replace(film, analysis=replace(film.analysis, png=b"")) if film and usable else None
 
-    for patient in shelf.store.images.patients():
-        record: list[Entry] = shelf.record(shelf.store.images.of_patient(patient)[0])
+    for patient in films.store.images.patients():
+        record: list[Entry] = films.record(films.store.images.of_patient(patient)[0])
         studies = {}
         for entry in record:
             if (
@@ -86,7 +86,7 @@ def _gather(casebook: Casebook) -> tuple[list[Film], list[Trial], int]:
             if entry.trusted:
                 studies[entry.header.study_instance_uid] = film
                 dismissed += AlertKind.WRONG_PATIENT in entry.result.dismissed
-            elif ledger.reviewed(entry.id, AlertState.CONFIRMED) and (
+            elif alerts.reviewed(entry.id, AlertState.CONFIRMED) and (
                 priors := list(filter(None, map(adult, entry.result.compared)))
             ):
                 confirmed.append(Trial(film, priors, misfiled=True))

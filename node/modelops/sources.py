@@ -12,7 +12,7 @@ from models.datasets.splits import held_out, with_splits
 from models.errors import ModelError
 from node.config.settings import Config
 from node.modelops import rsna
-from node.modelops.opening import open_casebook
+from node.modelops.opening import open_records
 from node.modelops.site_films import SUSPECTED, DicomFolder, FileProgress, StoredFilms
 from storage.store import Store
 
@@ -25,7 +25,7 @@ def open_films(folder: Path | None, config: Callable[[], Config], progress: File
         if folder is None:
             settings = config()
             store = stack.enter_context(Store(settings.data_dir, settings.key_path))
-            data = StoredFilms(open_casebook(settings, store)[0].shelf)
+            data = StoredFilms(open_records(settings, store)[0].films)
         elif not folder.is_dir():
             raise ModelError(f"the films are no longer in {folder}.\nName their folder with --films.")
         elif (folder / "films.csv").exists():

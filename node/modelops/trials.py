@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.calibration.fit_identity import Trials
-from models.calibration.parameters import StrangerCalibration
-from models.calibration.population import Cohort, lead, nearest_owners
-from node.checks.evidence import Evidence, weigh
+from models.calibration.parameters import NearestOtherCalibration
+from models.calibration.population import Population, lead, nearest_owners
+from node.checks.evidence import Evidence, gather_evidence
 from node.checks.record import MOST_PRIORS
 from node.domain.film import Film
-from node.modelops.samples import look_alike_on_paper, records, refiled
+from node.modelops.samples import histories_of, look_alike_on_paper, refiled
 
 PLANTED = 6
 STRANGERS_NAMED, STRANGERS_SURE = 0.02, 0.005
@@ -30,9 +30,9 @@ class Trial:
 class Gallery:
     """The store in which a trial's film looks for another patient."""
 
-    def __init__(self, films: Sequence[Film], cohort: Cohort) -> None:
-        self._cohort = cohort
-        self._vectors = cohort.centre(np.array([film.analysis.person.vector for film in films]))
+    def __init__(self, films: Sequence[Film], population: Population) -> None:
+        self._population = population
+        self._vectors = population.centre(np.array([film.analysis.identity.vector for film in films]))
         self._owners = np.array([film.header.patient_id for film in films])
         self._pictures = np.array([id(film.analysis) for film in films])
         nearest = [self._search(film, None) for film in films[:: max(len(films) // 3000, 1)]]
@@ -40,14 +40,14 @@ class Gallery:
         named, sure = np.quantile(
             [lead(*found, self._usual) for found in nearest], [1 - STRANGERS_NAMED, 1 - STRANGERS_SURE]
         )
-        self.calibration = StrangerCalibration(background=self._usual, named=named, sure=sure)
+        self.calibration = NearestOtherCalibration(background=self._usual, named=named, sure=sure)
 
     def lead(self, film: Film, absent: str | None) -> float:
         return lead(*self._search(film, absent), self._usual)
 
     def _search(self, film: Film, absent: str | None) -> tuple[float, float | None]:
         others = ~np.isin(self._owners, [film.header.patient_id, absent or ""]) & (self._pictures != id(film.analysis))
-        similarities = (self._vectors @ self._cohort.centre(film.analysis.person.vector))[others]
+        similarities = (self._vectors @ self._population.centre(film.analysis.identity.vector))[others]
         order, background = nearest_owners(self._owners[others], similarities)
         return float(similarities[order[0]]), background
 
@@ -55,7 +55,7 @@ class Gallery:
 def plant(films: Sequence[Film], altered: Mapping[int, Film]) -> Iterator[Trial]:
     """`films` are rightly filed and in order. `altered` holds, by ID, the same as another room takes them."""
     random = np.random.default_rng(0)
-    histories = [history for history in records(films) if len(history) > 1]
+    histories = [history for history in histories_of(films) if len(history) > 1]
     # Patients who come back are sicker. Planting only their films keeps sickness from passing for a sign of truth.
     donors = [film for history in histories for film in history]
 
@@ -79,13 +79,13 @@ def plant(films: Sequence[Film], altered: Mapping[int, Film]) -> Iterator[Trial]
                         yield Trial(refiled(stand_in, slot), priors, True, False, stand_in.header.patient_id)
 
 
-def tabulate(trials: Sequence[Trial], gallery: Gallery, cohort: Cohort, opacity_label: int) -> Trials:
+def tabulate(trials: Sequence[Trial], gallery: Gallery, population: Population, opacity_label: int) -> Trials:
     column = Evidence._fields.index
     return Trials(
         names=list(Evidence._fields),
         evidence=np.array(
             [
-                weigh(each.film, each.priors, cohort, opacity_label, gallery.lead(each.film, each.absent))
+                gather_evidence(each.film, each.priors, population, opacity_label, gallery.lead(each.film, each.absent))
                 for each in trials
             ]
         ),

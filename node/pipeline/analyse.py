@@ -11,22 +11,22 @@ from node.dicom.files.decoder import LARGEST_FILM, Decoders
 from node.dicom.files.reader import Contents, Refusal
 from node.dicom.files.selection import FILM_CLASSES
 from node.records.admission import admit, reject
-from node.records.analysing import Analysing, analyse
-from node.records.records import Casebook
+from node.records.analysing import BatchAnalyser, analyse
+from node.records.records import Records
 from node.records.reports import keep_reports
-from node.support.logs import fault, log
-from node.support.priority import stand_back
+from node.support.logs import locate_error, log
+from node.support.priority import lower_priority
 from storage.errors import StoreError
 from storage.images import Image, Origin, Status
 from storage.studies import State, Study
 
 
-class Reading:
-    def __init__(self, config: Config, casebook: Casebook, analyser: Analysing, decoder: Decoders) -> None:
-        self._config, self._casebook, self._store = config, casebook, casebook.store
+class AnalyseStage:
+    def __init__(self, config: Config, records: Records, analyser: BatchAnalyser, decoder: Decoders) -> None:
+        self._config, self._records, self._store = config, records, records.store
         self._analyser, self._decoder = analyser, decoder
         self._keywords = sorted({keyword for rule in config.rules for keyword in rule.tags})
-        self._pool = ThreadPoolExecutor(decoder.count, "decoding", stand_back)
+        self._pool = ThreadPoolExecutor(decoder.count, "decoding", lower_priority)
         self._ahead: dict[int, Future[Contents]] = {}
 
     def step(self) -> bool:
@@ -81,8 +81,8 @@ class Reading:
         with self._store.records_lock, self._store.transaction():
             if self._store.images.get(image.id) is None:
                 return  # its patient was forgotten meanwhile
-            admit(self._casebook, image, header, outcome, route)
-            reject(self._casebook, contents.rejects)
+            admit(self._records, image, header, outcome, route)
+            reject(self._records, contents.rejects)
             keep_reports(self._store, filter(None, [contents.report]), Origin(image.origin), image.received_at)
             if image.origin == Origin.FORWARDED and header:
                 self._store.studies.arrive(
@@ -106,11 +106,11 @@ class Reading:
 
     def _conclude(self, study: Study) -> None:
         if not self._store.studies.drop_if_empty(study.uid):
-            state, reason = verdict_on(self._store.images.of_study(study.uid))
+            state, reason = outcome_of_images(self._store.images.of_study(study.uid))
             self._store.studies.move(study, state, reason=reason)
 
 
-def verdict_on(images: Sequence[Image]) -> tuple[State, str | None]:
+def outcome_of_images(images: Sequence[Image]) -> tuple[State, str | None]:
     """Where a study goes once all of its images are read, and what is to be said of those that were not analysed."""
     forwarded = [image for image in images if image.origin == Origin.FORWARDED]
     broken = [image for image in forwarded if image.status == Status.UNREADABLE]
@@ -123,4 +123,4 @@ def verdict_on(images: Sequence[Image]) -> tuple[State, str | None]:
 
 
 def _internal(error: Exception) -> Refusal:
-    return Refusal("unreadable", f"an internal error: {fault(error)}")
+    return Refusal("unreadable", f"an internal error: {locate_error(error)}")

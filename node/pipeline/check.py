@@ -6,12 +6,12 @@ import time
 from node.config.settings import Config
 from node.dicom.net.connect import connect
 from node.pipeline.corrections import follow_corrections
-from node.pipeline.notify import announce
+from node.pipeline.notify import notify
 from node.pipeline.outages import Outage
 from node.pipeline.worker import attempt
 from node.records.alerts import MISFILING
 from node.records.films import result_of
-from node.records.records import Casebook
+from node.records.records import Records
 from node.support.errors import PeerError
 from node.support.logs import log
 from storage.alerts import StoredAlert
@@ -19,21 +19,21 @@ from storage.images import Image, Origin
 from storage.studies import State, Study
 
 
-class Checking:
-    def __init__(self, config: Config, casebook: Casebook) -> None:
-        self._config, self._casebook, self._store = config, casebook, casebook.store
+class CheckStage:
+    def __init__(self, config: Config, records: Records) -> None:
+        self._config, self._records, self._store = config, records, records.store
 
     def step(self) -> bool:
         if attempt(self._store, self._store.studies.next_due(State.ANALYSING, time.time()), self._check):
             return True
         # A review, or a correction, can raise an alert on a film that has no study here.
-        return self._vet_alerts() or self._casebook.questioner.prepare()
+        return self._vet_alerts() or self._records.questions.prepare()
 
     def _check(self, study: Study) -> None:
         films = [film for film in self._store.images.films_of_study(study.uid) if film.origin == Origin.FORWARDED]
         for film in films:
             result = result_of(film)
-            self._casebook.file(film.id, again=result is None or result.priors_missing != bool(study.priors_error))
+            self._records.file(film.id, again=result is None or result.priors_missing != bool(study.priors_error))
         self._vet_alerts()
         if study.held:
             self._store.studies.move(study, State.WAITING, due_at=study.priors_due_at)
@@ -48,7 +48,7 @@ class Checking:
             asked.update(image.id for image in involved)
             # After a correction the alert may be gone, or have moved.
             if not [image for image in involved if self._corrected(image.id)]:
-                announce(self._config, self._casebook.shelf, alerts[0])
+                notify(self._config, self._records.films, alerts[0])
                 log("alert", number=alerts[0].number, kind=alerts[0].kind, station=alerts[0].station)
         return worked
 
@@ -57,7 +57,7 @@ class Checking:
         if alert.kind not in MISFILING or image is None or not (result := result_of(image)):
             return []
         found = (self._store.images.get(film) for film in dict.fromkeys((image.id, *result.compared, *result.others)))
-        return [each for each in found if each and self._casebook.shelf.holds(each)]
+        return [each for each in found if each and self._records.films.holds(each)]
 
     def _corrected(self, image_id: int) -> bool:
         """A PACS that cannot be asked does not hold an alert back: the patient may still be in the room."""
@@ -69,8 +69,8 @@ class Checking:
         with contextlib.suppress(PeerError):
             if peer.has_priors:
                 with (
-                    Outage(self._store.facts, home, "priors", peer.timeout).watch(),
+                    Outage(self._store.node_state, home, "priors", peer.timeout).watch(),
                     connect(self._config, home) as archive,
                 ):
-                    return follow_corrections(self._casebook, archive, image)
+                    return follow_corrections(self._records, archive, image)
         return False

@@ -9,12 +9,12 @@ from pydicom import Dataset
 from models.inference.manifest import Manifest
 from node.config.settings import Config
 from node.dicom.files.writer import encode
-from node.domain.checked import Checked, outcome_of
-from node.pipeline.analyse import verdict_on
+from node.domain.checked import CheckedFilm, outcome_of
+from node.pipeline.analyse import outcome_of_images
 from node.pipeline.notify import withheld
 from node.pipeline.worker import attempt
-from node.records.films import Shelf
-from node.results.attachments import KINDS, companions
+from node.records.films import Films
+from node.results.attachments import KINDS, attachments
 from node.results.structured_report import Predecessor, build_report
 from storage.images import Image, Origin
 from storage.outbox import StoredResult
@@ -22,9 +22,9 @@ from storage.store import Store
 from storage.studies import State, Study
 
 
-class Composing:
-    def __init__(self, config: Config, shelf: Shelf, manifest: Manifest) -> None:
-        self._config, self._shelf, self._store, self._manifest = config, shelf, shelf.store, manifest
+class ComposeStage:
+    def __init__(self, config: Config, films: Films, manifest: Manifest) -> None:
+        self._config, self._films, self._store, self._manifest = config, films, films.store, manifest
 
     def step(self) -> bool:
         now = time.time()
@@ -33,9 +33,9 @@ class Composing:
 
     def _compose(self, study: Study) -> None:
         images = self._store.images.of_study(study.uid)
-        patients: dict[str, list[tuple[Image, Checked]]] = {}
+        patients: dict[str, list[tuple[Image, CheckedFilm]]] = {}
         for image in images:
-            if image.origin == Origin.FORWARDED and (film := self._shelf.checked(image)) and not film.result.repeats:
+            if image.origin == Origin.FORWARDED and (film := self._films.checked(image)) and not film.result.repeats:
                 patients.setdefault(film.header.patient_id, []).append((image, film))
         earlier = self._store.results.of_study(study.uid)
         left = self._left(earlier)
@@ -56,7 +56,7 @@ class Composing:
                 for old in earlier
             )
         }
-        state, reason = verdict_on(images)
+        state, reason = outcome_of_images(images)
         if not patients and state == State.WAITING:
             state, reason = State.SKIPPED, "its films were analysed by another model, or are repeats"
         with self._store.transaction():
@@ -76,7 +76,11 @@ class Composing:
             finish(self._store, study.uid)
 
     def _draft(
-        self, own: Sequence[tuple[Image, Checked]], left: Sequence[StoredResult], patients: Collection[str], sent: bool
+        self,
+        own: Sequence[tuple[Image, CheckedFilm]],
+        left: Sequence[StoredResult],
+        patients: Collection[str],
+        sent: bool,
     ) -> list[Dataset]:
         """The report, and what goes with one that is to be sent."""
         config, films = self._config, [film for _, film in own]
@@ -85,7 +89,7 @@ class Composing:
         predecessor = Predecessor(line[-1].uid, line[-1].series, len(line)) if line else None
         report = build_report(films, self._manifest, predecessor, config.sr_class == "comprehensive-3d")
         shown = [(image.id, film) for image, film in own if sent]
-        return [report, *companions(report, shown, self._shelf.film, config.picture, config.presentation_state)]
+        return [report, *attachments(report, shown, self._films.film, config.picture, config.presentation_state)]
 
     def _left(self, results: Sequence[StoredResult]) -> list[StoredResult]:
         """The reports that may have reached a PACS."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from node.config.settings import Config
 from node.dicom.net.arrival import MEGABYTE, NoRoom
 from node.pipeline.intake import Intake
-from node.pipeline.worker import Bell
+from node.pipeline.worker import Wakeup
 from node.records.reports import keep_reports
 from node.reports.report import Report
 from node.support.logs import log
@@ -16,7 +16,7 @@ from storage.store import Store
 
 
 @contextlib.contextmanager
-def listening_for_reports(config: Config, store: Store, intake: Intake, bell: Bell) -> Iterator[None]:
+def listening_for_reports(config: Config, store: Store, intake: Intake, wakeup: Wakeup) -> Iterator[None]:
     """Does nothing without an [hl7] section."""
 
     def take(reports: Sequence[Report]) -> None:
@@ -24,11 +24,11 @@ def listening_for_reports(config: Config, store: Store, intake: Intake, bell: Be
             raise NoRoom("the disk is nearly full")
         if kept := keep_reports(store, reports, Origin.FORWARDED, time.time()):
             log("reports received", count=kept)
-            bell.ring()
+            wakeup.signal()
 
     with contextlib.ExitStack() as stack:
         if config.hl7:
             from node.hl7.listener import Hl7Listener
 
-            stack.callback(Hl7Listener(config, config.hl7, take, intake.turned_away).stop)
+            stack.callback(Hl7Listener(config, config.hl7, take, intake.note_refusal).stop)
         yield

@@ -16,7 +16,7 @@ from node.dicom.net.archive import Inbox
 from node.dicom.net.arrival import MEGABYTE, Arrival, NoRoom
 from node.domain.film import Header
 from node.pipeline import commitment
-from node.pipeline.worker import Bell
+from node.pipeline.worker import Wakeup
 from node.records.admission import skip_unread
 from node.records.status import REFUSED
 from node.support.logs import Throttle, log
@@ -31,8 +31,8 @@ SLICE_GAP = 0.2
 
 
 class Intake:
-    def __init__(self, config: Config, store: Store, bell: Bell) -> None:
-        self._config, self._store, self._bell = config, store, bell
+    def __init__(self, config: Config, store: Store, wakeup: Wakeup) -> None:
+        self._config, self._store, self._wakeup = config, store, wakeup
         self._throttle = Throttle()
 
     def new_arrival(self, kind: str, uid: str, syntax: str) -> Arrival:
@@ -43,48 +43,48 @@ class Intake:
 
     def take(self, arrival: Arrival, source: str, moved_for_us: bool = False, origin: Origin | None = None) -> None:
         """`origin` is given where the caller knows it; an object at the listener may be forwarded or asked for."""
-        glance = arrival.glance()
-        if is_ours(glance):
+        peek = arrival.peek()
+        if is_ours(peek):
             arrival.discard()
             return
-        scan = _other_modality(arrival, glance)
+        scan = _other_modality(arrival, peek)
         try:
-            name = arrival.seal()
-            self._record(arrival, name, glance, source, moved_for_us, origin, scan)
+            name = arrival.finish()
+            self._record(arrival, name, peek, source, moved_for_us, origin, scan)
         except (NoRoom, StoreError) as error:
-            self.turned_away(f"an object from {source} was refused: {error}", record=isinstance(error, NoRoom))
+            self.note_refusal(f"an object from {source} was refused: {error}", record=isinstance(error, NoRoom))
             raise
         # Nothing waits on a scan's slices, and waking every stage for each would slow the next one down.
         if not scan:
-            self._bell.ring()
+            self._wakeup.signal()
 
     def inbox(self, source: str) -> Inbox:
         """For priors from `source`."""
         return Inbox(self.new_arrival, partial(self.take, source=source, origin=Origin.FETCHED), self._expect)
 
-    def turned_away(self, why: str, record: bool = True) -> None:
+    def note_refusal(self, why: str, record: bool = True) -> None:
         if self._throttle.allows(why):
             log("refused", logging.WARNING, reason=why)
             with contextlib.suppress(StoreError):
                 if record:
-                    self._store.facts.set(REFUSED, {"reason": why, "at": time.time()})
+                    self._store.node_state.set(REFUSED, {"reason": why, "at": time.time()})
 
     def asked_to_commit(self, source: str, request: Dataset) -> bool:
         if self._config.silent or self._config.all_peers[source].url or not self._config.all_peers[source].port:
             return False
         commitment.answer_request(self._store, source, request)
-        self._bell.ring()
+        self._wakeup.signal()
         return True
 
     def told_of_commitment(self, source: str, report: Dataset) -> None:
         commitment.follow_report(self._store, source, report)
-        self._bell.ring()
+        self._wakeup.signal()
 
     def _record(
         self,
         arrival: Arrival,
         name: str,
-        glance: Dataset,
+        peek: Dataset,
         source: str,
         moved: bool,
         origin: Origin | None,
@@ -92,14 +92,14 @@ class Intake:
     ) -> None:
         images, now = self._store.images, time.time()
         # Until the decoder finds a study, the instance stands for one, so that it shows in `studies` whatever happens.
-        study = text(glance, "StudyInstanceUID") or arrival.uid
+        study = text(peek, "StudyInstanceUID") or arrival.uid
         header = Header(
             sop_instance_uid=arrival.uid,
             sop_class_uid=arrival.kind,
             study_instance_uid=study,
-            accession_number=text(glance, "AccessionNumber"),
-            patient_id=text(glance, "PatientID"),
-            issuer=read_issuer(glance),
+            accession_number=text(peek, "AccessionNumber"),
+            patient_id=text(peek, "PatientID"),
+            issuer=read_issuer(peek),
         )
         try:
             with self._store.transaction():
@@ -123,9 +123,9 @@ class Intake:
         self._store.images.expect(uid, time.time() + MOVE_PATIENCE if expected else 0)
 
 
-def _other_modality(arrival: Arrival, glance: Dataset) -> str | None:
+def _other_modality(arrival: Arrival, peek: Dataset) -> str | None:
     """Why a CT slice or the like is no film. Its first bytes settle that, so it never needs decoding."""
     if arrival.kind in FILM_CLASSES or "Image Storage" not in UID(arrival.kind).name:
         return None
-    whole = text(glance, "SOPClassUID") == arrival.kind and text(glance, "StudyInstanceUID")
-    return why_not_a_film(glance) if whole else None
+    whole = text(peek, "SOPClassUID") == arrival.kind and text(peek, "StudyInstanceUID")
+    return why_not_a_film(peek) if whole else None

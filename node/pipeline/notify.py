@@ -10,7 +10,7 @@ from node.config.settings import Config
 from node.domain.alerts import AlertKind
 from node.domain.film import Header
 from node.notify.messages import alert_message, new_message
-from node.records.films import Shelf
+from node.records.films import Films
 from node.records.status import PAUSED
 from node.support.logs import log
 from storage.alerts import StoredAlert
@@ -28,13 +28,13 @@ def withheld(config: Config, header: Header, received_at: float) -> str | None:
     return None
 
 
-def announce(config: Config, shelf: Shelf, alert: StoredAlert) -> None:
+def notify(config: Config, films: Films, alert: StoredAlert) -> None:
     """Put the alert's messages into the outbox, once."""
-    store, now = shelf.store, time.time()
+    store, now = films.store, time.time()
     with store.transaction():
         image = store.images.get(alert.image)
         heard = any(part.told and part.image == alert.image for part in store.alerts.numbered(alert.number))
-        if image and not heard and not withheld(config, header := shelf.header(image), image.received_at):
+        if image and not heard and not withheld(config, header := films.header(image), image.received_at):
             live = image.origin == Origin.FORWARDED
             reading = alert.kind == AlertKind.READING
             # A station is not to blame for its reports.
@@ -51,18 +51,18 @@ def announce(config: Config, shelf: Shelf, alert: StoredAlert) -> None:
 
 
 def resume_quiet_stations(config: Config, store: Store, now: float) -> None:
-    for station in store.facts.under(PAUSED):
+    for station in store.node_state.under(PAUSED):
         if not store.alerts.count_from(station, now - 60 * config.burst.minutes):
-            store.facts.set(PAUSED + station, None)
+            store.node_state.set(PAUSED + station, None)
             log("station resumed", station=station)
 
 
 def _paused(config: Config, store: Store, station: str, now: float) -> bool:
-    if store.facts.get(PAUSED + station):
+    if store.node_state.get(PAUSED + station):
         return True
     if store.alerts.count_from(station, now - 60 * config.burst.minutes) < config.burst.alerts:
         return False
-    store.facts.set(PAUSED + station, now)
+    store.node_state.set(PAUSED + station, now)
     log("station paused", logging.WARNING, station=station)
     words = (
         f"This station raised over {config.burst.alerts} alerts in {config.burst.minutes:g} minutes. Its messages are "

@@ -12,8 +12,8 @@ from node.domain.film import Header
 from node.pipeline.corrections import follow_corrections
 from node.pipeline.intake import Intake
 from node.pipeline.outages import Outage
-from node.pipeline.worker import Bell, attempt, backoff
-from node.records.records import Casebook
+from node.pipeline.worker import Wakeup, attempt, backoff
+from node.records.records import Records
 from node.support.errors import PeerError, PeerUnavailable
 from storage.images import Image, Origin, Status
 from storage.studies import State, Study
@@ -24,12 +24,12 @@ TRIES_BEFORE_SENDING = 2
 TRIES_IN_ALL, LONGEST_PAUSE = 36, 3600
 
 
-class Priors:
-    def __init__(self, config: Config, casebook: Casebook, intake: Intake, bell: Bell, source: str) -> None:
-        self._config, self._casebook, self._store = config, casebook, casebook.store
-        self._intake, self._bell, self._source = intake, bell, source
+class PriorsStage:
+    def __init__(self, config: Config, records: Records, intake: Intake, wakeup: Wakeup, source: str) -> None:
+        self._config, self._records, self._store = config, records, records.store
+        self._intake, self._wakeup, self._source = intake, wakeup, source
         self._peer = config.all_peers[source]
-        self._outage = Outage(self._store.facts, source, "priors", self._peer.timeout)
+        self._outage = Outage(self._store.node_state, source, "priors", self._peer.timeout)
 
     def step(self) -> bool:
         """There is one of these for each PACS, so that one which hangs holds up only its own studies."""
@@ -74,7 +74,7 @@ class Priors:
             self._store.studies.move(study, State.ANALYSING, **values)
 
     def _fetch(self, archive: Archive, film: Image) -> None:
-        header, found, refusal = self._casebook.shelf.header(film), 0, None
+        header, found, refusal = self._records.films.header(film), 0, None
         own, disputed = self._candidates(archive, header)
         for study in (*own, *disputed):
             # A disputed film is fetched only so that the verdict can say why it was not used.
@@ -97,7 +97,7 @@ class Priors:
             for study in queries.studies_of_patient(archive, film.patient_id)
             if study.may_hold_films
             and study.header.study_instance_uid != film.study_instance_uid
-            and Entry(0, study.header, rank=0).precedes(Entry(1, film, rank=1))
+            and Entry(0, study.header, arrival_order=0).precedes(Entry(1, film, arrival_order=1))
         ]
         earlier.sort(key=lambda study: study.header.acquired or datetime.min, reverse=True)
         likely = [study for study in earlier if not study.elsewhere][:MOST_STUDIES]
@@ -116,24 +116,24 @@ class Priors:
         images, uid = self._store.images, study.header.study_instance_uid
 
         def has_film() -> bool:
-            self._bell.wait_until(lambda: not images.has_unread(uid), float("inf"))
+            self._wakeup.wait_until(lambda: not images.has_unread(uid), float("inf"))
             return any(
-                self._casebook.shelf.holds(each) and each.patient == film.patient_id
+                self._records.films.holds(each) and each.patient == film.patient_id
                 for each in images.films_of_study(uid)
             )
 
         for image in images.films_of_study(uid):
             if image.patient != film.patient_id:
-                follow_corrections(self._casebook, archive, image)
+                follow_corrections(self._records, archive, image)
         if has_film():
             # It may still be on its own way through the stages, and must count already.
             for image in images.films_of_study(uid):
-                images.give_rank(image.id)
+                images.give_arrival_order(image.id)
             return True
         for instance in queries.radiographs(archive, study)[:MOST_IMAGES]:
             if not self._seen(instance):
                 archive.retrieve(instance)
-                if not self._bell.wait_until(lambda: self._seen(instance), min(self._peer.timeout, 5)):  # noqa: B023
+                if not self._wakeup.wait_until(lambda: self._seen(instance), min(self._peer.timeout, 5)):  # noqa: B023
                     raise PeerError(
                         "a prior was retrieved, but did not come.\n"
                         f"Check that the PACS has the right address and port for {self._config.listen.ae_title}."
@@ -144,12 +144,12 @@ class Priors:
 
     def _seen(self, instance: Instance) -> bool:
         known = self._store.images.with_uid(instance.uid)
-        return any(each.status != Status.ANALYSED or self._casebook.shelf.holds(each) for each in known)
+        return any(each.status != Status.ANALYSED or self._records.films.holds(each) for each in known)
 
     def _is_held(self, archive: Archive, film: Image) -> bool:
         """Only a film that the PACS once listed can later be missed there."""
         try:
-            return bool(film.archived) or queries.holds(archive, self._casebook.shelf.header(film))
+            return bool(film.archived) or queries.holds(archive, self._records.films.header(film))
         except PeerUnavailable:
             raise
         except PeerError:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from node.modelops.reanalysis import score_again
-from node.records.records import Casebook
+from node.records.records import Records
 from node.support.logs import log
 from storage.alerts import AlertState
 
@@ -14,9 +14,9 @@ REST_SECONDS = 3600
 """An audit that began under the old model may go on adding its films."""
 
 
-class Rebuilding:
-    def __init__(self, casebook: Casebook) -> None:
-        self._casebook, self._shelf, self._store = casebook, casebook.shelf, casebook.store
+class ReanalyseStage:
+    def __init__(self, records: Records) -> None:
+        self._records, self._films, self._store = records, records.films, records.store
         self._jobs: Iterator[Job] | None = None
         self._next_round = 0.0
 
@@ -34,7 +34,7 @@ class Rebuilding:
         return True
 
     def _round(self) -> Iterator[Job]:
-        images, model = self._store.images, self._shelf.model
+        images, model = self._store.images, self._films.model
         stale = dict.fromkeys(images.not_of_model(model))
         if stale:
             log("rebuilding", films=len(stale), model=model)
@@ -42,8 +42,8 @@ class Rebuilding:
         alerted = (images.get(alert.image) for alert in self._store.alerts.in_state(AlertState.OPEN) if stale)
         first = [each.id for image in alerted if image and image.patient for each in images.of_patient(image.patient)]
         for image_id in dict.fromkeys([*(each for each in first if each in stale), *stale]):
-            yield partial(self._shelf.film, image_id)
-        for image_id in images.without_decoy():
-            yield partial(score_again, self._casebook, image_id)
+            yield partial(self._films.film, image_id)
+        for image_id in images.without_impostor_score():
+            yield partial(score_again, self._records, image_id)
         if stale:
             log("rebuilt", model=model)

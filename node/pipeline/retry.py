@@ -10,8 +10,8 @@ from storage.studies import State, Study
 
 def retry_now(store: Store, studies: Sequence[Study]) -> None:
     with store.transaction():
-        for name in store.facts.under(OUTAGE):
-            store.facts.set(OUTAGE + name, None)
+        for name in store.node_state.under(OUTAGE):
+            store.node_state.set(OUTAGE + name, None)
         for study in studies:
             for image in store.images.of_study(study.uid):
                 store.images.update(image.id, asked=False)

@@ -19,9 +19,9 @@ from node.notify.transport import send_message
 from node.pipeline.commitment import follow_report
 from node.pipeline.compose import finish
 from node.pipeline.outages import Outage
-from node.pipeline.worker import Bell, backoff
+from node.pipeline.worker import Wakeup, backoff
 from node.support.errors import NotAccepted, PeerError, PeerUnavailable
-from node.support.logs import fault, log
+from node.support.logs import locate_error, log
 from storage.errors import StoreError
 from storage.outbox import Delivery
 from storage.store import Store
@@ -32,15 +32,15 @@ COMMITMENT_PATIENCE, REPORT_SECONDS = 600, 0.5
 Send = Callable[[Delivery], None]
 
 
-class Courier:
+class Sender:
     def __init__(
-        self, config: Config, store: Store, bell: Bell, destination: str, observe: Callable[[float], None]
+        self, config: Config, store: Store, wakeup: Wakeup, destination: str, observe: Callable[[float], None]
     ) -> None:
         """`observe` is given the seconds from a study's last image to its result at the destination."""
-        self._config, self._store, self._bell, self._name, self._observe = config, store, bell, destination, observe
+        self._config, self._store, self._wakeup, self._name, self._observe = config, store, wakeup, destination, observe
         self._peer = config.all_peers.get(destination)
         use, timeout = ("results", self._peer.timeout) if self._peer else ("messages", 10)
-        self._outage = Outage(store.facts, destination, use, timeout)
+        self._outage = Outage(store.node_state, destination, use, timeout)
 
     def step(self) -> bool:
         due = self._store.outbox.due(self._name, time.time())
@@ -48,7 +48,7 @@ class Courier:
             return False
         with self._channel() as send:
             for delivery in due:
-                if self._bell.stopping.is_set() or not self._try(send, delivery):
+                if self._wakeup.stopping.is_set() or not self._try(send, delivery):
                     break
         return True
 
@@ -61,7 +61,7 @@ class Courier:
         except StoreError:
             raise
         except Exception as error:  # noqa: BLE001 - it is kept and tried again, and must not block those behind it
-            reason = str(error) if isinstance(error, PeerError) else f"an internal error: {fault(error)}"
+            reason = str(error) if isinstance(error, PeerError) else f"an internal error: {locate_error(error)}"
             pause = 0 if isinstance(error, PeerUnavailable) else backoff(delivery.attempts + 1, LONGEST_PAUSE)
             attempts = delivery.attempts + bool(pause)
             self._store.outbox.update(delivery.id, attempts=attempts, error=reason, due_at=time.time() + pause)
@@ -105,7 +105,7 @@ class Courier:
         archive.on_report = partial(follow_report, self._store, self._name)
         archive.ask_commitment(receipt, report.SOPClassUID, report.SOPInstanceUID)
         # Some answer on this association, and only while it is open.
-        self._bell.wait_until(lambda: not outbox.with_receipt(self._name, receipt), REPORT_SECONDS)
+        self._wakeup.wait_until(lambda: not outbox.with_receipt(self._name, receipt), REPORT_SECONDS)
 
     def _sent(self, delivery: Delivery, refusal: str | None = None) -> None:
         now = time.time()

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from node.support.logs import Throttle, fault, log
+from node.support.logs import Throttle, locate_error, log
 from storage.errors import StoreError
 from storage.store import Store
 from storage.studies import State, Study
@@ -17,64 +17,66 @@ class Stopping(Exception):
     """The node is shutting down; the work is left for the next start."""
 
 
-class Bell:
+class Wakeup:
     """Rung whenever the store has changed, to wake whoever waits on it."""
 
     def __init__(self) -> None:
         self._condition = threading.Condition()
-        self.rings = 0
+        self.signals = 0
         self.stopping = threading.Event()
 
-    def ring(self) -> None:
+    def signal(self) -> None:
         with self._condition:
-            self.rings += 1
+            self.signals += 1
             self._condition.notify_all()
 
-    def wait(self, rings: int, seconds: float) -> None:
+    def wait(self, signals: int, seconds: float) -> None:
         with self._condition:
-            self._condition.wait_for(lambda: self.rings != rings, seconds)
+            self._condition.wait_for(lambda: self.signals != signals, seconds)
 
     def wait_until(self, done: Callable[[], bool], seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while True:
-            rings = self.rings
+            signals = self.signals
             if done():
                 return True
             if self.stopping.is_set():
                 raise Stopping
             if time.monotonic() >= deadline:
                 return False
-            self.wait(rings, 0.2)
+            self.wait(signals, 0.2)
 
 
 class Worker(threading.Thread):
     """Calls `step` for as long as it finds work. It also looks every `poll` seconds, for timers and other processes."""
 
-    def __init__(self, name: str, step: Callable[[], bool], bell: Bell, poll: float = 0.25, eager: bool = True) -> None:
+    def __init__(
+        self, name: str, step: Callable[[], bool], wakeup: Wakeup, poll: float = 0.25, eager: bool = True
+    ) -> None:
         super().__init__(name=name, daemon=True)
-        self._step, self._bell, self._poll, self._eager = step, bell, poll, eager
+        self._step, self._wakeup, self._poll, self._eager = step, wakeup, poll, eager
         self.trouble: str | None = None
 
     def run(self) -> None:
         throttle = Throttle()
-        while not self._bell.stopping.is_set():
-            rings = self._bell.rings
+        while not self._wakeup.stopping.is_set():
+            signals = self._wakeup.signals
             try:
                 worked, self.trouble = self._step(), None
             except Stopping:
                 return
             except Exception as error:  # noqa: BLE001 - the store may come back, and the other stages go on
-                self.trouble = str(error) if isinstance(error, StoreError) else fault(error)
+                self.trouble = str(error) if isinstance(error, StoreError) else locate_error(error)
                 if throttle.allows(self.trouble):
                     log("stage failed", logging.ERROR, stage=self.name, error=self.trouble)
-                self._bell.stopping.wait(1)
+                self._wakeup.stopping.wait(1)
                 continue
             if worked:
-                self._bell.ring()
+                self._wakeup.signal()
             elif self._eager:
-                self._bell.wait(rings, self._poll)
+                self._wakeup.wait(signals, self._poll)
             else:
-                self._bell.stopping.wait(self._poll)
+                self._wakeup.stopping.wait(self._poll)
 
 
 def attempt(store: Store, study: Study | None, work: Callable[[Study], None]) -> bool:
@@ -86,7 +88,7 @@ def attempt(store: Store, study: Study | None, work: Callable[[Study], None]) ->
     except (StoreError, Stopping):
         raise
     except Exception as error:  # noqa: BLE001 - recorded as the study's reason
-        reason = f"an internal error while {study.state}: {fault(error)}"
+        reason = f"an internal error while {study.state}: {locate_error(error)}"
         log("study error", logging.ERROR, error=reason)
         if study.attempts + 1 < TRIES:
             store.studies.move(

@@ -3,7 +3,7 @@
 from node.domain.alerts import AlertKind
 from node.domain.film import Film
 from node.domain.result import Result, Verdict
-from node.records.films import Shelf, result_of
+from node.records.films import Films, result_of
 from storage.alerts import AlertState, StoredAlert
 
 MISFILING = AlertKind.WRONG_PATIENT, AlertKind.DUPLICATE
@@ -13,9 +13,9 @@ LEFT_BEHIND = "It disagreed with the report of a study that it has since left."
 VOUCHED = "A reviewer has confirmed that the film is filed rightly."
 
 
-class Ledger:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._alerts = shelf, shelf.store.alerts
+class Alerts:
+    def __init__(self, films: Films) -> None:
+        self._films, self._alerts = films, films.store.alerts
 
     def reviewed(self, image: int, state: AlertState) -> bool:
         """Whether a reviewer has settled, that way, whose film this is."""
@@ -28,7 +28,7 @@ class Ledger:
         return next((alert.number for alert in found), None)
 
     def without_dismissed(self, film: Film, result: Result) -> Result:
-        record = self._alerts.of_patient(film.header.record) if film.header.record else []
+        record = self._alerts.of_patient(film.header.patient_key) if film.header.patient_key else []
         lasting = {each.reason for each in record if each.state == AlertState.DISMISSED and each.kind in LASTING}
         kinds = {AlertKind(each.kind) for each in self._alerts.of_image(film.id) if each.state == AlertState.DISMISSED}
         kinds.discard(AlertKind.READING)
@@ -49,7 +49,7 @@ class Ledger:
         """`number` is that of an alert which is moving to this film."""
         # Reading alerts are no part of a result. They follow when the patient's reports are weighed again.
         standing = {alert.kind: alert for alert in self._alerts.of_image(film.id) if alert.kind != AlertKind.READING}
-        self._shelf.store.reports.set_pending(film.header.patient_id, True)
+        self._films.store.reports.set_pending(film.header.patient_id, True)
         for alert in result.alerts:
             if alert.kind not in standing:
                 joined = (number or self._same_mistake(film, result)) if alert.kind in MISFILING else None
@@ -61,7 +61,7 @@ class Ledger:
                 self._alerts.close(stored, AlertState.WITHDRAWN, now)
 
     def close_on_refiling(self, image: int, now: float) -> None:
-        self._shelf.store.reports.release(image)
+        self._films.store.reports.release(image)
         for alert in self._alerts.of_image(image):
             # What it quotes of one patient's report must not go with the film to another.
             reason = LEFT_BEHIND if alert.kind == AlertKind.READING else alert.reason
@@ -69,15 +69,15 @@ class Ledger:
 
     def _same_mistake(self, film: Film, result: Result) -> int | None:
         """The number of an open alert on this film, on another of its study, or on the other half of a swap."""
-        images = [image.id for image in self._shelf.store.images.films_of_study(film.header.study_instance_uid)]
+        images = [image.id for image in self._films.store.images.films_of_study(film.header.study_instance_uid)]
         if number := next(filter(None, (self.open_number(image, *MISFILING) for image in images)), None):
             return number
-        owner = self._shelf.header_of(result.likely_owner)
+        owner = self._films.header_of(result.likely_owner)
         theirs = self._alerts.of_patient(owner.patient_id) if owner else []
         return next((alert.number for alert in theirs if self._points_at(alert, film)), None)
 
     def _points_at(self, alert: StoredAlert, film: Film) -> bool:
-        image = self._shelf.store.images.get(alert.image)
+        image = self._films.store.images.get(alert.image)
         result = result_of(image) if image and alert.state == AlertState.OPEN else None
-        owner = self._shelf.header_of(result.likely_owner) if result and alert.kind in MISFILING else None
+        owner = self._films.header_of(result.likely_owner) if result and alert.kind in MISFILING else None
         return owner is not None and owner.same_patient(film.header)

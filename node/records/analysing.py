@@ -8,7 +8,7 @@ from models.inference.picture import Picture
 from node.dicom.files.reader import Contents, Refusal
 
 
-class Analysing(Protocol):
+class BatchAnalyser(Protocol):
     """An Analyser here, or a cluster of them."""
 
     @property
@@ -16,7 +16,7 @@ class Analysing(Protocol):
     def analyse(self, pictures: Sequence[Picture]) -> list[Analysis | str]: ...
 
 
-def analyse(analyser: Analysing, batch: Sequence[Contents]) -> list[Analysis | Refusal]:
+def analyse(analyser: BatchAnalyser, batch: Sequence[Contents]) -> list[Analysis | Refusal]:
     seen = iter(analyser.analyse([each.image for each in batch if not isinstance(each.image, Refusal)]))
     outcomes = [each.image if isinstance(each.image, Refusal) else next(seen) for each in batch]
     return [Refusal("skipped", each) if isinstance(each, str) else each for each in outcomes]

@@ -10,32 +10,32 @@ from io import BytesIO
 import numpy as np
 
 from models.artifacts.blots import View, find_spots
-from models.artifacts.marks import Frame, Imprint, Kind
-from models.artifacts.recurrence import NEEDED, PATIENTS, Sighting, has_gone, recurring
+from models.artifacts.marks import FilmMarks, Frame, Kind
+from models.artifacts.recurrence import NEEDED, PATIENTS, RecurringMark, has_gone, recurring
 from models.artifacts.windows import Windows
 from models.inference.analysis import Analysis
 from models.numeric import Floats
 from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film, Header
 from node.domain.result import Result
-from node.records.films import Shelf
+from node.records.films import Films
 from storage.alerts import AlertState, StoredAlert
 from storage.stations import StoredFault
 
-TAUGHT_AT = 76
+LEARNED_AT = 76
 ONE_PERSON = 0.6  # the similarity from which two films without a patient ID are taken for one person's
 FAMILIES: dict[int, str] = {Kind.COLUMN: "line", Kind.ROW: "line", Kind.STRIPES: "stripes", Kind.BLOT: "blot"}
 
 
-class StationWatch:
+class DetectorMonitor:
     """Films without a station name count as one station's."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._stations = shelf, shelf.store.stations
+    def __init__(self, films: Films) -> None:
+        self._films, self._stations = films, films.store.stations
 
     def see(self, film: Film, result: Result) -> None:
         """Take in a film that has been checked for the first time."""
-        header, kept = film.header, self._stations.imprints(film.header.station)
+        header, kept = film.header, self._stations.recent_marks(film.header.station)
         acquired = header.acquired.toordinal() if header.acquired else None
         days = [each.acquired for each in kept if each.acquired]
         # A copy is not another exposure, and a film from the archive says nothing of the detector as it is now.
@@ -43,26 +43,26 @@ class StationWatch:
         archived = acquired and len(days) == PATIENTS and acquired < min(*days, date.today().toordinal() - 1)
         if result.repeats or result.copy_of or archived:
             return
-        own = header.record or header.study_instance_uid
+        own = header.patient_key or header.study_instance_uid
         others = [each for each in kept if each.image != film.id and (each.patient or each.study) != own]
-        recent = [_imprint(each.content, each.image) for each in others[: PATIENTS - 1]]
+        recent = [_unpacked(each.content, each.image) for each in others[: PATIENTS - 1]]
         model, view = self._stations.model(header.station), _view(film.analysis, header)
-        windows = Windows(np.load(BytesIO(model))) if model else Windows.untaught()
-        imprint = Imprint(view.frame, [*film.analysis.marks, *find_spots(view, windows)], film.id)
-        self._stations.add_imprint(header.station, film.id, acquired, _packed(imprint), [each.film for each in recent])
+        windows = Windows(np.load(BytesIO(model))) if model else Windows.initial()
+        film_marks = FilmMarks(view.frame, [*film.analysis.marks, *find_spots(view, windows)], film.id)
+        self._stations.add_marks(header.station, film.id, acquired, _packed(film_marks), [each.film for each in recent])
 
-        faults = self._followed(header.station, [imprint, *recent])
-        shown = [fault for fault in faults if imprint.shown_by(_places(fault)).any()]
+        faults = self._followed(header.station, [film_marks, *recent])
+        shown = [fault for fault in faults if film_marks.shown_by(_places(fault)).any()]
         # One film has one alert of a kind, and a review of it must be about one thing.
         if not result.alert(AlertKind.QUALITY) and not self._stations.carried_by(film.id):
             if orphan := next(filter(self._lost_its_alert, shown), None):
                 self._stations.update_fault(orphan.id, image=film.id)
             else:
-                self._look_for_new(film, imprint, recent, faults)
-        striped = any(mark.kind == Kind.STRIPES for mark in imprint.marks)
+                self._look_for_new(film, film_marks, recent, faults)
+        striped = any(mark.kind == Kind.STRIPES for mark in film_marks.marks)
         if not striped and all(fault.state == AlertState.DISMISSED for fault in shown):
-            np.save(taught := BytesIO(), windows.taught(view.at(TAUGHT_AT)).unmixing)
-            self._stations.save_model(header.station, taught.getvalue())
+            np.save(updated := BytesIO(), windows.updated(view.at(LEARNED_AT)).unmixing)
+            self._stations.save_model(header.station, updated.getvalue())
 
     def with_fault(self, film: Film, result: Result) -> Result:
         """The result with its station's alert, if this is the film that carries it."""
@@ -79,33 +79,35 @@ class StationWatch:
         if alert.kind == AlertKind.QUALITY and (fault := self._stations.carried_by(alert.image)):
             self._stations.update_fault(fault.id, state=state.value)
 
-    def sightings(self, image_id: int) -> dict[int, list[tuple[int, int, int, int]]]:
+    def films_showing(self, image_id: int) -> dict[int, list[tuple[int, int, int, int]]]:
         """If the film carries a fault's alert: it, then the station's latest films that show the fault, with boxes."""
         if not (fault := self._stations.carried_by(image_id)):
             return {}
         places = _places(fault)
         found = {image_id: places[0].boxes()}
-        for kept in self._stations.imprints(fault.station):
-            imprint = _imprint(kept.content, kept.image)
-            if (shown := imprint.shown_by(places).any(axis=(1, 2))).any():
-                found[kept.image] = Imprint(imprint.frame, imprint.table[shown]).boxes()
+        for kept in self._stations.recent_marks(fault.station):
+            film_marks = _unpacked(kept.content, kept.image)
+            if (shown := film_marks.shown_by(places).any(axis=(1, 2))).any():
+                found[kept.image] = FilmMarks(film_marks.frame, film_marks.table[shown]).boxes()
         return found
 
-    def _followed(self, station: str, latest: Sequence[Imprint]) -> list[StoredFault]:
+    def _followed(self, station: str, latest: Sequence[FilmMarks]) -> list[StoredFault]:
         """The faults that need no new alert: all but those that were confirmed and have since been mended."""
         for fault in filter(_is_followed, self._stations.faults(station)):
             if fault.present == has_gone(_places(fault), latest):
                 self._stations.update_fault(fault.id, present=not fault.present)
         return list(filter(_is_followed, self._stations.faults(station)))
 
-    def _look_for_new(self, film: Film, imprint: Imprint, recent: list[Imprint], faults: list[StoredFault]) -> None:
+    def _look_for_new(
+        self, film: Film, film_marks: FilmMarks, recent: list[FilmMarks], faults: list[StoredFault]
+    ) -> None:
         known = [place for fault in faults for place in _places(fault)]
-        found = recurring(imprint, recent, known, cache(self._stored_view))
+        found = recurring(film_marks, recent, known, cache(self._stored_view))
         found = [each for each in found if self._people([film.id, *each.films]) >= NEEDED[each.mark.kind]]
         if not found:
             return
         family = FAMILIES[found[0].mark.kind]
-        place = [imprint.frame, [each.mark for each in found if FAMILIES[each.mark.kind] == family]]
+        place = [film_marks.frame, [each.mark for each in found if FAMILIES[each.mark.kind] == family]]
         waiting = (fault for fault in faults if fault.state == AlertState.OPEN and fault.present)
         # Whoever goes to see to one line will find the other.
         if fault := next((fault for fault in waiting if fault.family == family), None):
@@ -118,16 +120,16 @@ class StationWatch:
 
     def _stored_view(self, image_id: int) -> View | None:
         """Whichever model analysed the film, since only its pixels are needed."""
-        header, content = self._shelf.header_of(image_id), self._shelf.store.images.analysis(image_id)
+        header, content = self._films.header_of(image_id), self._films.store.images.analysis(image_id)
         return _view(Analysis.from_bytes(content), header) if header and content else None
 
     def _people(self, image_ids: Sequence[int]) -> int:
         """Films with a patient ID are of different patients already. For the others, the pictures tell."""
-        images = list(filter(None, map(self._shelf.store.images.get, image_ids)))
+        images = list(filter(None, map(self._films.store.images.get, image_ids)))
         nameless: list[Floats] = []
-        for film in filter(None, (self._shelf.film(image) for image in images if image.patient is None)):
-            if all(film.analysis.person.vector @ other < ONE_PERSON for other in nameless):
-                nameless.append(film.analysis.person.vector)
+        for film in filter(None, (self._films.film(image) for image in images if image.patient is None)):
+            if all(film.analysis.identity.vector @ other < ONE_PERSON for other in nameless):
+                nameless.append(film.analysis.identity.vector)
         return len(nameless) + sum(image.patient is not None for image in images)
 
     def _lost_its_alert(self, fault: StoredFault) -> bool:
@@ -135,7 +137,7 @@ class StationWatch:
         return fault.state == AlertState.OPEN and not self._has_alert(fault)
 
     def _has_alert(self, fault: StoredFault) -> bool:
-        alerts = self._shelf.store.alerts.of_image(fault.image) if fault.image else []
+        alerts = self._films.store.alerts.of_image(fault.image) if fault.image else []
         return any(alert.kind == AlertKind.QUALITY for alert in alerts)
 
 
@@ -147,8 +149,8 @@ def _view(analysis: Analysis, header: Header) -> View:
     return View(analysis.pose.apply(analysis.pixels), analysis.crop, Frame(header.columns, header.rows))
 
 
-def _reason(station: str, sighting: Sighting, others: int) -> str:
-    mark = sighting.mark
+def _reason(station: str, recurrence: RecurringMark, others: int) -> str:
+    mark = recurrence.mark
     shade = "dark" if mark.strength < 0 else "bright"
     if mark.kind == Kind.STRIPES:
         seen, part = f"stripes {1 / math.hypot(mark.x, mark.y):.1f} pixels apart", "grid and detector"
@@ -157,19 +159,19 @@ def _reason(station: str, sighting: Sighting, others: int) -> str:
     else:
         seen, part = f"a {shade} line at {Kind(mark.kind).name.lower()} {int(mark.x + mark.y)}", "detector"
     return (
-        f"{len(sighting.films) + 1} of the last {others + 1} patients' images from "
+        f"{len(recurrence.films) + 1} of the last {others + 1} patients' images from "
         f"{f'station {station}' if station else 'stations without a name'} show {seen}. Have the {part} checked."
     )
 
 
-def _places(fault: StoredFault) -> list[Imprint]:
-    return [Imprint(Frame(*frame), marks) for frame, marks in json.loads(fault.places)]
+def _places(fault: StoredFault) -> list[FilmMarks]:
+    return [FilmMarks(Frame(*frame), marks) for frame, marks in json.loads(fault.places)]
 
 
-def _packed(imprint: Imprint) -> bytes:
-    return np.append(imprint.frame, imprint.table).astype("<f4").tobytes()
+def _packed(film_marks: FilmMarks) -> bytes:
+    return np.append(film_marks.frame, film_marks.table).astype("<f4").tobytes()
 
 
-def _imprint(content: bytes, film: int) -> Imprint:
+def _unpacked(content: bytes, film: int) -> FilmMarks:
     values = np.frombuffer(content, "<f4")
-    return Imprint(Frame(*values[:2].tolist()), values[2:], film)
+    return FilmMarks(Frame(*values[:2].tolist()), values[2:], film)

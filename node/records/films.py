@@ -6,11 +6,11 @@ from typing import Any
 
 from models.inference.analysis import Analysis
 from node.checks.record import Entry, in_order
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Film, Header
 from node.domain.result import Reference, Result
 from node.records.lines import image_line
-from node.records.reports import with_reading
+from node.records.reports import with_agreement
 from storage.images import Image, Status
 from storage.store import Store
 
@@ -25,7 +25,7 @@ def result_of(image: Image) -> Result | None:
     return Result.model_validate_json(image.result) if image.result else None
 
 
-class Shelf:
+class Films:
     """Gives only `model`'s analyses, since vectors of different versions are never compared.
 
     A film that another model analysed is passed through `renew`, or is not held at all if there is none.
@@ -71,10 +71,10 @@ class Shelf:
             same = images.of_patient(image.patient)
         return in_order(self.entry(each) for each in same if self.holds(each) and each.rank)
 
-    def checked(self, image: Image) -> Checked | None:
+    def checked(self, image: Image) -> CheckedFilm | None:
         if not (result := result_of(image)):
             return None
-        return Checked(
+        return CheckedFilm(
             self.header(image), result, [prior for each in result.compared if (prior := self.header_of(each))]
         )
 
@@ -83,4 +83,4 @@ class Shelf:
         others = (self.header_of(result.likely_owner), self.header_of(result.copy_of)) if result else (None, None)
         header = self.header(image) if image.uid else None
         line = image_line(header, file, image.status, image.reason, result, *others)
-        return with_reading(line, self.store, image.id)
+        return with_agreement(line, self.store, image.id)

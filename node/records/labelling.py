@@ -9,7 +9,7 @@ from pydantic import BaseModel, FiniteFloat
 from models.datasets.tables import read_rows
 from models.imaging.geometry import Box
 from node.domain.film import Film
-from node.records.films import Shelf
+from node.records.films import Films
 from node.support.errors import NodeError
 from storage.questions import Label
 
@@ -31,7 +31,7 @@ class Row(BaseModel, frozen=True):
         return [each for each in (self.left, self.top, self.right, self.bottom) if each is not None]
 
 
-def read_labels(shelf: Shelf, path: Path) -> tuple[list[Label], list[str]]:
+def read_labels(films: Films, path: Path) -> tuple[list[Label], list[str]]:
     """With the studies of which the store holds no film."""
     rows = list(itertools.islice(read_rows(path, Row), MOST_ROWS + 1))
     if len(rows) > MOST_ROWS:
@@ -43,9 +43,11 @@ def read_labels(shelf: Shelf, path: Path) -> tuple[list[Label], list[str]]:
     labels: dict[Label, str] = {}
     missing = []
     for row in rows:
-        films = _films(shelf, row)
-        labels |= {Label(film.id, row.answer, _region(film, row) if row.corners else None): row.study for film in films}
-        missing += [row.study] * (not films)
+        matching = _films(films, row)
+        labels |= {
+            Label(film.id, row.answer, _region(film, row) if row.corners else None): row.study for film in matching
+        }
+        missing += [row.study] * (not matching)
     denied = {(label.image, label.box) for label in labels if not label.answer}
     for label, study in labels.items():
         if label.answer and denied & {(label.image, None), (label.image, label.box)}:
@@ -53,17 +55,17 @@ def read_labels(shelf: Shelf, path: Path) -> tuple[list[Label], list[str]]:
     return list(labels), missing
 
 
-def _films(shelf: Shelf, row: Row) -> list[Film]:
-    images = map(shelf.store.images.get, shelf.store.questions.films_named(row.study))
-    films = [film for image in images if image and (film := shelf.film(image))]
-    if len({film.header.patient_id for film in films}) > 1:
+def _films(films: Films, row: Row) -> list[Film]:
+    images = map(films.store.images.get, films.store.questions.films_named(row.study))
+    matching = [film for image in images if image and (film := films.film(image))]
+    if len({film.header.patient_id for film in matching}) > 1:
         raise NodeError(f"{row.study!r} names films of several patients.\nGive the film's SOP Instance UID.")
-    if row.corners and len(films) > 1:
+    if row.corners and len(matching) > 1:
         raise NodeError(
-            f"{row.study!r} has {len(films)} films, and a region lies on one.\n"
+            f"{row.study!r} has {len(matching)} films, and a region lies on one.\n"
             "Give its SOP Instance UID, which `priorcheck show` prints."
         )
-    return films
+    return matching
 
 
 def _region(film: Film, row: Row) -> str:

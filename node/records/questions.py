@@ -12,16 +12,16 @@ from models.errors import ModelError
 from models.imaging.geometry import Box
 from node.domain.film import Film
 from node.domain.result import Answer
-from node.records.films import Shelf
+from node.records.films import Films
 from storage.questions import Label, StoredQuestion
 
 if TYPE_CHECKING:
     from models.classifiers.heads import Head
 
 
-class Questioner:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._questions = shelf, shelf.store.questions
+class SiteQuestions:
+    def __init__(self, films: Films) -> None:
+        self._films, self._questions = films, films.store.questions
         self._heads: dict[StoredQuestion, Head | str] = {}
 
     def answers(self, film: Film, wait: bool) -> dict[str, Answer]:
@@ -33,7 +33,7 @@ class Questioner:
     def head(self, question: StoredQuestion) -> "Head | str":
         """Or why there is none any more."""
         try:
-            head = self._heads.get(question) or fit(self._shelf, self._questions.labels(question.id))
+            head = self._heads.get(question) or fit(self._films, self._questions.labels(question.id))
         except ModelError as error:
             head = str(error).splitlines()[0]
         self._heads[question] = head
@@ -42,7 +42,7 @@ class Questioner:
     def prepare(self) -> bool:
         """One step towards having every head ready before a film needs it. False if there is none to take."""
         question = next((each for each in self._current() if each not in self._heads), None)
-        if question and (stale := self._stale(question)) and self._shelf.film(stale):
+        if question and (stale := self._stale(question)) and self._films.film(stale):
             return True
         return bool(question and self.head(question))
 
@@ -52,16 +52,16 @@ class Questioner:
         return questions
 
     def _stale(self, question: StoredQuestion) -> int | None:
-        return self._questions.labelled_by_another(question.id, self._shelf.model)
+        return self._questions.labelled_by_another(question.id, self._films.model)
 
 
-def fit(shelf: Shelf, labels: Sequence[Label]) -> "Head":
+def fit(films: Films, labels: Sequence[Label]) -> "Head":
     from models.classifiers.heads import fit_head
 
     by_film: dict[int, list[Label]] = {}
     for label in labels:
         by_film.setdefault(label.image, []).append(label)
-    return fit_head([_example(film, own) for image, own in by_film.items() if (film := shelf.film(image))])
+    return fit_head([_example(film, own) for image, own in by_film.items() if (film := films.film(image))])
 
 
 def answer_of(head: "Head", film: Film) -> Answer:
@@ -75,7 +75,7 @@ def answer_of(head: "Head", film: Film) -> Answer:
 def _example(film: Film, labels: Sequence[Label]) -> Example:
     drawn = [(film.analysis.upright_box(Box(*json.loads(each.box))), each.answer) for each in labels if each.box]
     return Example(
-        patient=film.header.record or film.header.study_instance_uid,
+        patient=film.header.patient_key or film.header.study_instance_uid,
         analysis=film.analysis,
         answer=any(each.answer for each in labels),
         regions=[(box, answer) for box, answer in drawn if box],

@@ -14,30 +14,30 @@ from node.checks.record import Entry, choose_priors, count_studies, in_order, la
 from node.domain.alerts import AlertKind
 from node.domain.film import Film
 from node.domain.result import Result, Verdict
-from node.records.alerts import Ledger
-from node.records.detectors import StationWatch
-from node.records.films import Shelf, result_of
-from node.records.questions import Questioner
-from node.records.site_context import Surroundings
+from node.records.alerts import Alerts
+from node.records.detectors import DetectorMonitor
+from node.records.films import Films, result_of
+from node.records.questions import SiteQuestions
+from node.records.site_context import SiteContext
 from node.support.errors import NodeError
 from storage.alerts import AlertState, StoredAlert
 from storage.images import Image, Origin
 from storage.studies import State
 
 
-class Casebook:
+class Records:
     """Whenever a film's result changes, its study is sent back to `analysing`, from where a new result follows."""
 
     def __init__(
         self,
-        shelf: Shelf,
+        films: Films,
         calibration: Calibration,
         budget: float = DEFAULT_BUDGET,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.shelf, self.store, self.calibration, self.clock = shelf, shelf.store, calibration, clock
-        self.surroundings, self.ledger = Surroundings(shelf, calibration, budget), Ledger(shelf)
-        self.watch, self.questioner = StationWatch(shelf), Questioner(shelf)
+        self.films, self.store, self.calibration, self.clock = films, films.store, calibration, clock
+        self.site, self.alerts = SiteContext(films, calibration, budget), Alerts(films)
+        self.detectors, self.questions = DetectorMonitor(films), SiteQuestions(films)
 
     def file(self, image_id: int, again: bool = False) -> None:
         """Put a film into its record and check it, with whatever other films that affects.
@@ -45,11 +45,11 @@ class Casebook:
         A film is checked anew only if its priors have changed, or if `again` says so.
         """
         with self.store.records_lock:
-            self.store.images.give_rank(image_id)
+            self.store.images.give_arrival_order(image_id)
             image = self.store.images.get(image_id)
-            if image is None or not self.shelf.holds(image):
+            if image is None or not self.films.holds(image):
                 return
-            record = self.shelf.record(image)
+            record = self.films.record(image)
             entry = next(each for each in record if each.id == image_id)
             before = entry.result
             self._settle(record, [entry], {entry.id} if again else ())
@@ -59,7 +59,7 @@ class Casebook:
     def after_leaving(self, gone: Image) -> None:
         """Check again whatever rested on a film that has been removed, or filed under another patient."""
         with self.store.records_lock:
-            record = self.shelf.record(gone)
+            record = self.films.record(gone)
             self._settle(
                 record, record, {entry.id for entry in record if entry.result and entry.result.repeats == gone.id}
             )
@@ -81,7 +81,7 @@ class Casebook:
             with self.store.transaction():
                 for part in standing:
                     self.store.alerts.close(part, state, self.clock(), reviewer=reviewer, note=note, told=True)
-                    self.watch.note_review(part, state)
+                    self.detectors.note_review(part, state)
                 for image_id in dict.fromkeys(part.image for part in standing if part.kind != AlertKind.READING):
                     self.file(image_id, again=True)
             return standing
@@ -111,7 +111,7 @@ class Casebook:
             if not self._outweighs(group, rest, entry.result):
                 return
             number = next(
-                filter(None, (self.ledger.open_number(each.id, AlertKind.WRONG_PATIENT) for each in group)), None
+                filter(None, (self.alerts.open_number(each.id, AlertKind.WRONG_PATIENT) for each in group)), None
             )
             for odd in rest:
                 self._check(odd, group, appeal=True, number=number)
@@ -126,7 +126,7 @@ class Casebook:
             self._settle(record, group, ())
 
     def _outweighs(self, group: Sequence[Entry], rest: Sequence[Entry], newest: Result) -> bool:
-        if not rest or any(self.ledger.reviewed(each.id, AlertState.DISMISSED) for each in rest):
+        if not rest or any(self.alerts.reviewed(each.id, AlertState.DISMISSED) for each in rest):
             return False
         # One against one, the film that had already alerted for not fitting the header is the odd one.
         suspect = all(each.result and each.result.misfit and each.result.alert(AlertKind.HEADER) for each in rest)
@@ -134,14 +134,14 @@ class Casebook:
         return tie or count_studies(group) > count_studies(rest)
 
     def _agree(self, entry: Entry, other: Entry) -> bool:
-        one, two = self.shelf.film(entry.id), self.shelf.film(other.id)
+        one, two = self.films.film(entry.id), self.films.film(other.id)
         if one is None or two is None:
             return False
-        matched = check_identity(one, [two], self.surroundings.site()).verdict == Verdict.MATCH
+        matched = check_identity(one, [two], self.site.site()).verdict == Verdict.MATCH
         return matched and not same_exposure(one, two, self.calibration.thresholds.copies)
 
     def _confirmed(self, entry: Entry) -> bool:
-        return self.ledger.reviewed(entry.id, AlertState.CONFIRMED)
+        return self.alerts.reviewed(entry.id, AlertState.CONFIRMED)
 
     def _check(self, entry: Entry, priors: Sequence[Entry], appeal: bool = False, number: int | None = None) -> None:
         image = self.store.images.get(entry.id)
@@ -149,35 +149,35 @@ class Casebook:
         if image is None or (image.origin == Origin.FETCHED and entry.result is None and not appeal):
             return
         # Later evidence does not overturn a reviewer.
-        if (not entry.trusted and self._confirmed(entry)) or not (film := self.shelf.film(image)):
+        if (not entry.trusted and self._confirmed(entry)) or not (film := self.films.film(image)):
             return
         if appeal:
             entry.appeal = tuple(each.id for each in priors)
             priors = latest_of_each_study(in_order(priors))
-        films = [prior for each in priors if (prior := self.shelf.film(each.id))]
+        films = [prior for each in priors if (prior := self.films.film(each.id))]
         earlier = {each.id: each.result.findings if each.result else () for each in priors if each.precedes(entry)}
         context = replace(self._context(film, image), earlier=earlier)
-        answers = self.questioner.answers(film, wait=image.origin == Origin.AUDITED)
+        answers = self.questions.answers(film, wait=image.origin == Origin.AUDITED)
         result = check_film(film, films, context).model_copy(update={"answers": answers})
         identity = result.identity
         with self.store.transaction():
             if image.result is None and image.origin != Origin.FETCHED:
-                self.watch.see(film, result)
-            entry.result = self.ledger.without_dismissed(film, self.watch.with_fault(film, result))
+                self.detectors.see(film, result)
+            entry.result = self.alerts.without_dismissed(film, self.detectors.with_fault(film, result))
             self.store.images.update(entry.id, result=entry.result.model_dump_json(), appeal=json.dumps(entry.appeal))
-            self.ledger.enter(film, entry.result, self.clock(), image.origin == Origin.AUDITED, number)
+            self.alerts.enter(film, entry.result, self.clock(), image.origin == Origin.AUDITED, number)
             if identity.score is None or identity.similarity is None or entry.appeal:
                 self.store.scores.delete(entry.id)
             else:
                 self.store.scores.save(
-                    entry.id, film.header.station, identity.score, identity.decoy, identity.similarity
+                    entry.id, film.header.station, identity.score, identity.impostor_score, identity.similarity
                 )
             if image.result and image.origin == Origin.FORWARDED:
                 self.store.studies.reopen(image.study, State.ANALYSING)
 
     def _context(self, film: Film, image: Image) -> Context:
         study = self.store.studies.get(image.study) if image.origin == Origin.FORWARDED else None
-        return self.surroundings.context(film, image.rank or 0, priors_missing=bool(study and study.priors_error))
+        return self.site.context(film, image.rank or 0, priors_missing=bool(study and study.priors_error))
 
 
 def _may_rest_on(entry: Entry, other: Entry) -> bool:

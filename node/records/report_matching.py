@@ -5,36 +5,36 @@ import logging
 import time
 from collections.abc import Sequence
 
-from node.checks.report_agreement import Reading, Seen, check_reading, sure_enough
+from node.checks.report_agreement import Agreement, Seen, check_agreement, sure_enough
 from node.config.settings import PACS, Reports
 from node.domain.alerts import AlertKind
-from node.records.films import Shelf
-from node.records.reports import reading_of
+from node.records.films import Films
+from node.records.reports import agreement_of
 from node.reports.parser import parse
 from node.reports.report import Report, standing
 from node.reports.vocabulary import load_vocabulary
-from node.support.logs import fault, log
+from node.support.logs import locate_error, log
 from storage.alerts import AlertState
 from storage.errors import StoreError
 from storage.images import Image, Origin, Status
-from storage.reports import StoredReading, StoredReport
+from storage.reports import StoredAgreement, StoredReport
 
 REVIEWS_REMEMBERED = 2000
 PATIENTS_AT_ONCE = 20
 
 
-def report_of(shelf: Shelf, stored: StoredReport) -> Report:
+def report_of(films: Films, stored: StoredReport) -> Report:
     """With one name for each issuer, as a film's header has."""
     report = Report.model_validate_json(stored.content)
-    named = {patient: issuer and shelf.issuer_of(issuer, PACS) for patient, issuer in report.patients.items()}
+    named = {patient: issuer and films.issuer_of(issuer, PACS) for patient, issuer in report.patients.items()}
     return report.model_copy(update={"patients": named})
 
 
-class Weighing:
+class ReportMatcher:
     """A patient's reports are pending from when one comes, or a film's result changes, until they are weighed."""
 
-    def __init__(self, shelf: Shelf, settings: Reports) -> None:
-        self._shelf, self._store = shelf, shelf.store
+    def __init__(self, films: Films, settings: Reports) -> None:
+        self._films, self._store = films, films.store
         self._vocabulary, self._budget = load_vocabulary(settings.vocabulary), settings.false_alerts_per_thousand / 1000
 
     def step(self) -> bool:
@@ -52,7 +52,7 @@ class Weighing:
                 raise
             except Exception as error:  # noqa: BLE001 - or this patient would block all behind; it is tried at their next film
                 reports.set_pending(patient, False)
-                log("report not weighed", logging.ERROR, error=fault(error))
+                log("report not weighed", logging.ERROR, error=locate_error(error))
         return sure is not None
 
     def finish(self) -> None:
@@ -60,14 +60,14 @@ class Weighing:
             pass
 
     def _weigh_patient(self, patient: str, sure: float) -> None:
-        reports = [(each, report_of(self._shelf, each)) for each in self._store.reports.of_patient(patient)]
+        reports = [(each, report_of(self._films, each)) for each in self._store.reports.of_patient(patient)]
         studies: dict[tuple[str, str], list[Image]] = {}
         for image in self._store.images.of_patient(patient):
             # A prior that was only fetched has no result to weigh.
             if image.status == Status.ANALYSED and (image.origin != Origin.FETCHED or image.result):
-                studies.setdefault((image.study, self._shelf.header(image).issuer), []).append(image)
+                studies.setdefault((image.study, self._films.header(image).issuer), []).append(image)
         for images in studies.values():
-            headers = [self._shelf.header(image) for image in images]
+            headers = [self._films.header(image) for image in images]
             own = [(stored, report) for stored, report in reports if any(map(report.is_about, headers))]
             for stored, _ in own:
                 if stored.image is None:
@@ -78,7 +78,7 @@ class Weighing:
                 self._weigh_study(own, films, sure)
 
     def _seen(self, image: Image) -> Seen | None:
-        if not (film := self._shelf.checked(image)):
+        if not (film := self._films.checked(image)):
             return None
         earlier = [prior for prior in film.named_priors if not prior.same_study(film.header)]
         day = film.header.acquired
@@ -92,19 +92,19 @@ class Weighing:
         if before and before.basis == basis:
             return
         report = standing([report for _, report in reports], self._vocabulary)
-        reading = Reading(text="", unread="it has been withdrawn")
+        reading = Agreement(text="", unread="it has been withdrawn")
         if report:
-            reading = check_reading(report, parse(report.text, self._vocabulary), films, sure)
-        earlier = reading_of(self._store, films[0].id)
+            reading = check_agreement(report, parse(report.text, self._vocabulary), films, sure)
+        earlier = agreement_of(self._store, films[0].id)
         # Nobody is called about what an audit finds.
         told = all(stored.origin == Origin.AUDITED for stored, _ in reports)
         self._enter(films, reading, amended=earlier is not None and earlier.text != reading.text, told=told)
         doubts = [each.doubt for each in reading.disagreements if each.doubt is not None]
         doubt = max(doubts) if doubts and len(doubts) == len(reading.disagreements) else None
         for film in films:
-            self._store.reports.save_reading(StoredReading(film.id, basis, doubt, reading.model_dump_json()))
+            self._store.reports.save_agreement(StoredAgreement(film.id, basis, doubt, reading.model_dump_json()))
 
-    def _enter(self, films: Sequence[Seen], reading: Reading, amended: bool, told: bool) -> None:
+    def _enter(self, films: Sequence[Seen], reading: Agreement, amended: bool, told: bool) -> None:
         """A study has one open alert at most, and what a reviewer has settled is not raised again."""
         alerts, now = self._store.alerts, time.time()
         own = [alert for film in films for alert in alerts.of_image(film.id) if alert.kind == AlertKind.READING]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from node.checks.report_agreement import Reading
+from node.checks.report_agreement import Agreement
 from node.domain.alerts import AlertKind
 from node.reports.parser import check_length
 from node.reports.report import Report
@@ -42,10 +42,10 @@ def with_patients(store: Store, reports: Sequence[Report]) -> list[Report]:
     return [report if report.patients else owned(report) for report in reports]
 
 
-def reading_of(store: Store, image: int) -> Reading | None:
+def agreement_of(store: Store, image: int) -> Agreement | None:
     """The report of the film's study as it stands, with its disagreements. None until there is one."""
     stored = store.reports.reading(image)
-    return Reading.model_validate_json(stored.content) if stored else None
+    return Agreement.model_validate_json(stored.content) if stored else None
 
 
 def reading_alerts(store: Store, image: int) -> list[StoredAlert]:
@@ -54,9 +54,9 @@ def reading_alerts(store: Store, image: int) -> list[StoredAlert]:
     return [alert for alert in own if alert.state != AlertState.DISMISSED]
 
 
-def with_reading(line: dict[str, Any], store: Store, image: int) -> dict[str, Any]:
+def with_agreement(line: dict[str, Any], store: Store, image: int) -> dict[str, Any]:
     """A film's JSON line, with what its result never holds."""
-    if reading := reading_of(store, image):
+    if reading := agreement_of(store, image):
         public = {"kind", "reason", "sentences"}
         found = [each.model_dump(mode="json", include=public) for each in reading.disagreements]
         line = line | {"reading": {"unread": reading.unread, "disagreements": found}}

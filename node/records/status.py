@@ -12,7 +12,7 @@ NODE, REFUSED, OUTAGE, PAUSED = "node", "refused", "outage:", "paused:"
 
 def read_status(config: Config, store: Store) -> dict[str, Any]:
     now, running = time.time(), is_served(store.folder)
-    node, busy_since = store.facts.get(NODE) or {}, store.studies.busy_since()
+    node, busy_since = store.node_state.get(NODE) or {}, store.studies.busy_since()
     # A running node goes by the settings that it started with.
     settings = node if running and node else config.model_dump(include={"silent", "max_age_days"})
     alerted, checked = store.alerts.rate()
@@ -37,9 +37,9 @@ def read_status(config: Config, store: Store) -> dict[str, Any]:
             row if row["destination"] in known else row | {"error": "it is no longer in the configuration"}
             for row in store.outbox.backlog()
         ],
-        "outages": store.facts.under(OUTAGE),
+        "outages": store.node_state.under(OUTAGE),
         "priors_errors": store.studies.priors_errors(),
-        "paused_stations": sorted(store.facts.under(PAUSED)),
-        "last_refused": store.facts.get(REFUSED),
+        "paused_stations": sorted(store.node_state.under(PAUSED)),
+        "last_refused": store.node_state.get(REFUSED),
         "free_disk_mb": store.spool.free_bytes() // 1_000_000,
     }

@@ -37,7 +37,7 @@ class Report(BaseModel, frozen=True):
 
     def is_about(self, header: Header) -> bool:
         """Two hospitals may use the same numbers, so issuers must not conflict unless the UID settles it."""
-        issuer = self.patients.get(header.record or "")
+        issuer = self.patients.get(header.patient_key or "")
         if issuer is None:
             return False
         if self.study == header.study_instance_uid:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydicom import Dataset
 
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Film
 from node.domain.result import Verdict
 from node.results.capture import build_capture
@@ -15,9 +15,9 @@ KINDS = {"SR": "report", "OT": "picture", "PR": "presentation"}
 """By modality."""
 
 
-def companions(
+def attachments(
     report: Dataset,
-    films: Sequence[tuple[int, Checked]],
+    films: Sequence[tuple[int, CheckedFilm]],
     load: Callable[[int], Film | None],
     picture: Literal["notable", "always", "never"] = "notable",
     presentation_state: bool = True,
@@ -32,7 +32,7 @@ def companions(
             yield build_presentation(report, number, checked)
 
 
-def prior_to_show(checked: Checked, load: Callable[[int], Film | None]) -> Film | None:
+def prior_to_show(checked: CheckedFilm, load: Callable[[int], Film | None]) -> Film | None:
     """Only on a match, and only one filed under the same patient: any other may be someone else's."""
     result = checked.result
     if result.baseline is None or result.identity.verdict != Verdict.MATCH:

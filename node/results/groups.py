@@ -11,7 +11,7 @@ from pydicom.uid import generate_uid
 
 from models.inference.manifest import Manifest
 from node.dicom.files.selection import FILM_CLASSES
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Header
 from node.domain.result import Finding, Result
 from node.results import wording
@@ -42,7 +42,7 @@ CHANGES = {
 STAND_IN_CLASS = FILM_CLASSES[0]
 
 
-def groups_of(film: Checked, manifest: Manifest) -> list[Any]:
+def groups_of(film: CheckedFilm, manifest: Manifest) -> list[Any]:
     identity, findings = (
         hd.sr.AlgorithmIdentification(network.title, network.version)
         for network in (manifest.networks["identity"], manifest.networks["findings"])
@@ -91,7 +91,7 @@ def groups_of(film: Checked, manifest: Manifest) -> list[Any]:
     return [verdict, *regions, *_comparison(film, findings), *_whole_film(film, findings), scope]
 
 
-def _comparison(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
+def _comparison(film: CheckedFilm, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
     """What is no longer detected has no place on this film, so it stands in words, under its own tracking UID."""
     result = film.result
     if result.baseline and (result.findings or result.resolved):
@@ -113,7 +113,7 @@ def _comparison(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iter
         )
 
 
-def _whole_film(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
+def _whole_film(film: CheckedFilm, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
     heart, chances = film.result.heart, film.result.probabilities
     if heart:
         yield _label(
@@ -154,7 +154,7 @@ def _whole_film(film: Checked, algorithm: hd.sr.AlgorithmIdentification) -> Iter
 
 
 def _label(
-    film: Checked,
+    film: CheckedFilm,
     name: str,
     comment: str,
     measured: Sequence[tuple[Code, float, Code]],

@@ -4,7 +4,7 @@ from pydicom import Dataset
 from pydicom.uid import GrayscaleSoftcopyPresentationStateStorage
 
 from node.dicom.files.values import dataset_of
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.result import Finding
 from node.results import wording
 from node.results.series import beside, pointer_to
@@ -14,7 +14,7 @@ LAYER = "FINDINGS"
 AMBER_IN_LAB = [54_100, 34_900, 54_700]
 
 
-def build_presentation(report: Dataset, number: int, film: Checked) -> Dataset:
+def build_presentation(report: Dataset, number: int, film: CheckedFilm) -> Dataset:
     header = film.header
     state = beside(report, header, GrayscaleSoftcopyPresentationStateStorage, "PR", SERIES_OFFSET, number)
     # A viewer takes window and polarity from the state alone, so it repeats the film's own.

@@ -13,7 +13,7 @@ from models.inference.manifest import Manifest, Network
 from node import __version__
 from node.dicom.files.selection import FILM_CLASSES, MAKER
 from node.dicom.files.values import dataset_of
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Header
 from node.domain.result import Identity, Result, Verdict
 from node.results import wording
@@ -34,7 +34,7 @@ class Predecessor:
 
 
 def build_report(
-    films: Sequence[Checked],
+    films: Sequence[CheckedFilm],
     manifest: Manifest,
     predecessor: Predecessor | None = None,
     three_d: bool = True,
@@ -81,7 +81,7 @@ def warm_up(manifest: Manifest) -> None:
     header = Header(
         sop_instance_uid="1", sop_class_uid=FILM_CLASSES[0], series_instance_uid="1", study_instance_uid="1"
     )
-    build_report([Checked(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
+    build_report([CheckedFilm(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
 
 
 def _device_uid(version: str) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 from models.calibration.parameters import Calibration
 from models.imaging.geometry import Box
 from models.inference.manifest import Manifest
-from models.retrieval.features import Lineup, Portrait, shortlist
-from models.retrieval.rerank import CANDIDATES, PLAIN, REGION_CANDIDATES, Ranker
+from models.retrieval.features import Candidates, Features, shortlist
+from models.retrieval.rerank import CANDIDATES, PLAIN, REGION_CANDIDATES, Reranker
 from node.checks.findings import check_findings, film_probabilities
 from node.domain.film import Film, Header
 from node.domain.result import Finding
-from node.records.films import Shelf
-from node.records.site_context import likenesses, owner_of
+from node.records.films import Films
+from node.records.site_context import owner_of, retrieval_index
 from node.support.errors import NodeError
 
 Region = tuple[int, int, int, int]
@@ -59,12 +59,12 @@ def seen_on(film: Film, calibration: Calibration) -> tuple[tuple[Finding, ...], 
     return findings, labels_of(findings, film_probabilities(film, calibration))
 
 
-class Finder:
+class CaseFinder:
     """Threads may share one. It reads the store's vectors at its first search."""
 
-    def __init__(self, shelf: Shelf, manifest: Manifest, calibration: Calibration) -> None:
-        self._shelf, self._calibration, self._ranker = shelf, calibration, Ranker.load(manifest)
-        self._index, self._lock = likenesses(shelf), threading.Lock()
+    def __init__(self, films: Films, manifest: Manifest, calibration: Calibration) -> None:
+        self._films, self._calibration, self._reranker = films, calibration, Reranker.load(manifest)
+        self._index, self._lock = retrieval_index(films), threading.Lock()
 
     def similar(
         self, film: Film, count: int = 5, region: Region | None = None, own: bool = False, thorough: bool = False
@@ -75,30 +75,36 @@ class Finder:
         if not others:
             return Similar([])
         days = np.array([_days_apart(film.header, other.header) for other in others])
-        lineup = Lineup(Portrait(film.analysis), [Portrait(other.analysis) for other in others], days, box)
-        order = np.argsort(-(self._ranker or PLAIN).scores(lineup, thorough), kind="stable")
-        return Similar([self._case(film, others[place]) for place in order[:count]], None if self._ranker else UNRANKED)
+        candidates = Candidates(Features(film.analysis), [Features(other.analysis) for other in others], days, box)
+        order = np.argsort(-(self._reranker or PLAIN).scores(candidates, thorough), kind="stable")
+        return Similar(
+            [self._case(film, others[place]) for place in order[:count]], None if self._reranker else UNRANKED
+        )
 
     def _candidates(self, film: Film, most: int, own: bool) -> list[Film]:
-        searched, owner = SEARCHED_FOR_EACH * most, owner_of(film.id, film.header.record)
+        searched, owner = SEARCHED_FOR_EACH * most, owner_of(film.id, film.header.patient_key)
         while True:
             with self._lock:
-                hits = self._index.nearest(film.analysis.likeness[None], searched)
+                hits = self._index.nearest(film.analysis.retrieval_vector[None], searched)
             # A hit may be of a film that has gone since the vectors were read.
             held = (
                 (hit.owner, image)
                 for hit in hits
-                if (image := self._shelf.store.images.get(hit.image))
-                and self._shelf.holds(image)
-                and not film.header.same_study(self._shelf.header(image))
+                if (image := self._films.store.images.get(hit.image))
+                and self._films.holds(image)
+                and not film.header.same_study(self._films.header(image))
             )
             chosen = shortlist(held, owner, own, most)
             if len(chosen) == most or len(hits) < searched:
-                return list(filter(None, map(self._shelf.film, chosen)))
+                return list(filter(None, map(self._films.film, chosen)))
             searched *= SEARCHED_FOR_EACH
 
     def _case(self, film: Film, other: Film) -> Case:
-        return Case(other, float(other.analysis.likeness @ film.analysis.likeness), *seen_on(other, self._calibration))
+        return Case(
+            other,
+            float(other.analysis.retrieval_vector @ film.analysis.retrieval_vector),
+            *seen_on(other, self._calibration),
+        )
 
 
 def _upright(film: Film, region: Region) -> Box:

@@ -13,8 +13,8 @@ from sklearn.manifold import TSNE
 from models.numeric import Floats
 from node.domain.alerts import AlertKind
 from node.records.films import result_of
-from node.records.records import Casebook
-from node.records.site_context import likenesses
+from node.records.records import Records
+from node.records.site_context import retrieval_index
 from node.similar.cases import labels_of, seen_on
 from node.support.errors import NodeError
 from storage.alerts import AlertState
@@ -36,20 +36,22 @@ class Point:
     group: str | None
 
 
-def lay_out(casebook: Casebook, colouring: Colouring, most: int) -> list[Point]:
+def lay_out(records: Records, colouring: Colouring, most: int) -> list[Point]:
     """The films that were stored last."""
-    shelf = casebook.shelf
-    films = [
-        (image, hit.vector) for hit in likenesses(shelf).latest(most) if (image := shelf.store.images.get(hit.image))
+    films = records.films
+    listed = [
+        (image, hit.vector)
+        for hit in retrieval_index(films).latest(most)
+        if (image := films.store.images.get(hit.image))
     ]
-    if len(films) < FEWEST_FILMS:
+    if len(listed) < FEWEST_FILMS:
         raise NodeError(
-            f"a map needs {FEWEST_FILMS} films, and the store has {len(films)}.\n"
+            f"a map needs {FEWEST_FILMS} films, and the store has {len(listed)}.\n"
             "Let the node run, or fill the store with `priorcheck audit DIR --store`."
         )
-    places = _places(np.stack([vector for _, vector in films])).tolist()
+    places = _places(np.stack([vector for _, vector in listed])).tolist()
     return [
-        Point(image, x, y, _group(casebook, image, colouring)) for (image, _), (x, y) in zip(films, places, strict=True)
+        Point(image, x, y, _group(records, image, colouring)) for (image, _), (x, y) in zip(listed, places, strict=True)
     ]
 
 
@@ -89,14 +91,14 @@ def _places(vectors: Floats) -> Floats:
     )
 
 
-def _group(casebook: Casebook, image: Image, colouring: Colouring) -> str | None:
+def _group(records: Records, image: Image, colouring: Colouring) -> str | None:
     if colouring == "station":
-        return "".join(filter(str.isprintable, casebook.shelf.header(image).station)) or None
+        return "".join(filter(str.isprintable, records.films.header(image).station)) or None
     if colouring == "alert":
-        kinds = {each.kind for each in casebook.store.alerts.of_image(image.id) if each.state != AlertState.DISMISSED}
+        kinds = {each.kind for each in records.store.alerts.of_image(image.id) if each.state != AlertState.DISMISSED}
         return next((kind.value.replace("_", " ") for kind in AlertKind if kind in kinds), None)
     if result := result_of(image):
         return next(iter(labels_of(result.findings, result.probabilities)), None)
     # A prior that the node fetched has no result.
-    film = casebook.shelf.film(image)
-    return next(iter(seen_on(film, casebook.calibration)[1]), None) if film else None
+    film = records.films.film(image)
+    return next(iter(seen_on(film, records.calibration)[1]), None) if film else None

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from models.inference.manifest import Manifest
 from node.domain.film import Film
-from node.records.films import Shelf
-from node.records.records import Casebook
+from node.records.films import Films
+from node.records.records import Records
 from node.support.errors import NodeError
 
 if TYPE_CHECKING:
@@ -15,24 +15,24 @@ if TYPE_CHECKING:
 NOT_STORED = 0
 
 
-def stored_films(shelf: Shelf, name: str) -> list[Film]:
+def stored_films(films: Films, name: str) -> list[Film]:
     """By Study Instance UID, accession number or SOP Instance UID."""
-    images = shelf.store.images
+    images = films.store.images
     # A study that was fetched or audited has images, but was never forwarded.
-    studies = [study.uid for study in shelf.store.studies.named(name)] or [name]
+    studies = [study.uid for study in films.store.studies.named(name)] or [name]
     named = name and ([image for study in studies for image in images.of_study(study)] or images.with_uid(name))
     if not named:
         raise NodeError(
             f"{name!r} is neither a file nor the UID or accession number of a stored study.\n"
             "Run `priorcheck studies` to see them."
         )
-    if films := list(filter(None, map(shelf.film, named))):
-        return films
+    if matching := list(filter(None, map(films.film, named))):
+        return matching
     reason = next(filter(None, (image.reason for image in named)), "the present networks have not analysed it")
     raise NodeError(f"the study {name} has no film to compare: {reason}.\nRun `priorcheck show {name}` to see it.")
 
 
-def film_in_file(casebook: Casebook, manifest: Manifest, device: "Device", path: Path) -> Film:
+def film_in_file(records: Records, manifest: Manifest, device: "Device", path: Path) -> Film:
     """It is analysed in memory, and never stored."""
     from models.inference.analyser import Analyser
     from models.inference.networks import Networks
@@ -41,7 +41,7 @@ def film_in_file(casebook: Casebook, manifest: Manifest, device: "Device", path:
     from node.records.analysing import analyse
 
     with Decoder() as decoder:
-        analyser = Analyser(Networks(manifest, device), casebook.calibration.gate)
+        analyser = Analyser(Networks(manifest, device), records.calibration.gate)
         contents = decoder.read(path)
     (outcome,) = analyse(analyser, [contents])
     if isinstance(outcome, Refusal):

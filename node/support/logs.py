@@ -17,7 +17,7 @@ def log(event: str, level: int = logging.INFO, **fields: Any) -> None:
     logger.log(level, event, extra={"fields": fields})
 
 
-def fault(error: BaseException) -> str:
+def locate_error(error: BaseException) -> str:
     """An unexpected error's kind and place. Its message is left out, since it may quote a header."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     return f"{type(error).__name__} at " + " < ".join(

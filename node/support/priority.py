@@ -12,7 +12,7 @@ T = TypeVar("T")
 ANALYSIS, AUDIT = 10, 19
 
 
-def stand_back(niceness: int = ANALYSIS) -> None:
+def lower_priority(niceness: int = ANALYSIS) -> None:
     """On Linux each thread has its own priority, which the threads and processes that it starts inherit."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # a sandbox may forbid it
@@ -20,7 +20,7 @@ def stand_back(niceness: int = ANALYSIS) -> None:
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), own + niceness)
 
 
-def standing_back(make: Callable[[], T], niceness: int = ANALYSIS) -> T:
+def at_low_priority(make: Callable[[], T], niceness: int = ANALYSIS) -> T:
     """Make something whose own threads and processes stand back."""
-    with ThreadPoolExecutor(1, initializer=stand_back, initargs=(niceness,)) as thread:
+    with ThreadPoolExecutor(1, initializer=lower_priority, initargs=(niceness,)) as thread:
         return thread.submit(make).result()

@@ -36,10 +36,10 @@ class Accounts:
                 self._drop(account)
 
     def all(self) -> list[Account]:
-        return [Account(**each) for _, each in sorted(self._store.facts.under(REVIEWER).items())]
+        return [Account(**each) for _, each in sorted(self._store.node_state.under(REVIEWER).items())]
 
     def get(self, name: str) -> Account | None:
-        found = self._store.facts.get(REVIEWER + folded(name))
+        found = self._store.node_state.get(REVIEWER + folded(name))
         return Account(**found) if found else None
 
     def existing(self, name: str) -> Account:
@@ -71,17 +71,17 @@ class Accounts:
         with self._store.transaction():
             account = self.existing(name)
             self._tombstones.add(account.hashed, time.time())
-            self._store.facts.set(REVIEWER + account.name, None)
+            self._store.node_state.set(REVIEWER + account.name, None)
         return account
 
     def _drop(self, account: Account) -> None:
         with self._store.transaction():
             if self.get(account.name) == account:
-                self._store.facts.set(REVIEWER + account.name, None)
+                self._store.node_state.set(REVIEWER + account.name, None)
 
     def _save(self, name: str, hashed: str) -> Account:
         account = Account(name, hashed, time.time())
-        self._store.facts.set(REVIEWER + name, asdict(account))
+        self._store.node_state.set(REVIEWER + name, asdict(account))
         return account
 
 

@@ -4,28 +4,28 @@ from dataclasses import dataclass
 from itertools import islice
 
 from models.imaging.registration import subtraction
-from node.checks.report_agreement import Reading
+from node.checks.report_agreement import Agreement
 from node.domain.alerts import AlertKind
 from node.domain.result import Result, Verdict
-from node.records.films import Shelf
-from node.records.records import Casebook
-from node.records.reports import reading_of
-from node.web.panels import Panel, Shown, derived, labelled, panel, shown
+from node.records.films import Films
+from node.records.records import Records
+from node.records.reports import agreement_of
+from node.web.panels import DisplayedFilm, Panel, derived, labelled, panel, shown
 from node.web.rendering import span
 
-MOST_SIGHTINGS = 6
+MOST_SHOWN = 6
 
 
 @dataclass(frozen=True)
 class Comparison:
-    film: Shown
+    film: DisplayedFilm
     priors: list[Panel]
     own: Panel
     others: list[Panel]
     """Other patients' films, or pictures made from this one."""
-    owner: Shown | None = None
-    original: Shown | None = None
-    reading: Reading | None = None
+    owner: DisplayedFilm | None = None
+    original: DisplayedFilm | None = None
+    reading: Agreement | None = None
     """The report, where that is what is in dispute."""
     of_station: bool = False
     """Whether the other panels are other patients' films with the same fault."""
@@ -35,29 +35,29 @@ class Comparison:
         return [each.film.image.patient for each in (*self.priors, self.own, *self.others)]
 
 
-def compare_for(kind: str, casebook: Casebook, film: Shown) -> Comparison:
+def compare_for(kind: str, records: Records, film: DisplayedFilm) -> Comparison:
     """What an alert of this kind is judged by."""
-    shelf = casebook.shelf
-    if kind == AlertKind.QUALITY and (sightings := casebook.watch.sightings(film.image.id)):
-        own = panel(film, "This film", boxes=dict.fromkeys(sightings.pop(film.image.id), ""))
+    films = records.films
+    if kind == AlertKind.QUALITY and (films_showing := records.detectors.films_showing(film.image.id)):
+        own = panel(film, "This film", boxes=dict.fromkeys(films_showing.pop(film.image.id), ""))
         others = [
             panel(other, "From the same station", boxes=dict.fromkeys(boxes, ""))
-            for image, boxes in islice(sightings.items(), MOST_SIGHTINGS)
-            if (other := shown(shelf, image))
+            for image, boxes in islice(films_showing.items(), MOST_SHOWN)
+            if (other := shown(films, image))
         ]
         return Comparison(film, others[1:], own, others[:1], of_station=True)
-    comparison = compare(shelf, film)
-    if kind == AlertKind.READING and (reading := reading_of(shelf.store, film.image.id)):
+    comparison = compare(films, film)
+    if kind == AlertKind.READING and (reading := agreement_of(films.store, film.image.id)):
         return Comparison(film, comparison.priors, comparison.own, [], reading=reading)
     return comparison
 
 
-def compare(shelf: Shelf, film: Shown) -> Comparison:
+def compare(films: Films, film: DisplayedFilm) -> Comparison:
     own, result = panel(film, "This film"), film.result
     if result is None or film.analysis is None:
         return Comparison(film, [], own, [])
-    owner, original = (shown(shelf, each.film) if each else None for each in (result.likely_owner, result.copy_of))
-    priors = [prior for each in result.compared if (prior := shown(shelf, each)) and prior.analysis]
+    owner, original = (shown(films, each.film) if each else None for each in (result.likely_owner, result.copy_of))
+    priors = [prior for each in result.compared if (prior := shown(films, each)) and prior.analysis]
     baseline = next((prior for prior in priors if result.baseline and prior.image.id == result.baseline.film), None)
     priors.sort(key=lambda prior: prior is not baseline)
     others = []
@@ -72,7 +72,7 @@ def compare(shelf: Shelf, film: Shown) -> Comparison:
     return Comparison(film, [_prior(film, result, prior) for prior in priors], own, others, owner, original)
 
 
-def _prior(film: Shown, result: Result, prior: Shown) -> Panel:
+def _prior(film: DisplayedFilm, result: Result, prior: DisplayedFilm) -> Panel:
     similarity = result.identity.priors.get(prior.header.sop_instance_uid)
     weight = "not used" if similarity is None else f"similarity {similarity:.2f}"
     remark = ", ".join(filter(None, [_apart(film, prior), weight]))
@@ -83,7 +83,7 @@ def _prior(film: Shown, result: Result, prior: Shown) -> Panel:
     return panel(prior, role, remark)
 
 
-def _apart(film: Shown, other: Shown) -> str:
+def _apart(film: DisplayedFilm, other: DisplayedFilm) -> str:
     mine, theirs = film.header.acquired, other.header.acquired
     if film.header.same_study(other.header):
         return "same study"

@@ -11,8 +11,8 @@ from fastapi import APIRouter, Form, HTTPException, Query, Response
 from node.checks.record import Entry, in_order
 from node.web.charts import ratio_chart
 from node.web.comparison import compare
-from node.web.panels import Shown, labelled, panel, shown
-from node.web.request_context import Acting, Number, Reviewer, Visit
+from node.web.panels import DisplayedFilm, labelled, panel, shown
+from node.web.request_context import Acting, Number, RequestContext, Reviewer
 from storage.images import Status
 
 router = APIRouter()
@@ -20,32 +20,32 @@ PAGE, SIMILAR, MOST_FOUND = 12, 6, 50
 
 
 @router.get("/films/{number}")
-def film_page(visit: Reviewer, number: Number) -> Response:
-    film = _existing(visit, number)
-    comparison = compare(visit.shelf, film)
-    visit.note("viewed film", number, comparison.patients)
-    return visit.page(
+def film_page(context: Reviewer, number: Number) -> Response:
+    film = _existing(context, number)
+    comparison = compare(context.films, film)
+    context.note("viewed film", number, comparison.patients)
+    return context.page(
         "film.html",
         film=film,
         comparison=comparison,
-        alerts=visit.store.alerts.of_image(number),
-        study=visit.store.studies.get(film.image.study),
+        alerts=context.store.alerts.of_image(number),
+        study=context.store.studies.get(film.image.study),
     )
 
 
 @router.get("/films/{number}/timeline")
-def timeline(visit: Reviewer, number: Number, page: Annotated[int, Query(ge=1)] = 1) -> Response:
-    film = _existing(visit, number)
-    record = _record(visit, film)
+def timeline(context: Reviewer, number: Number, page: Annotated[int, Query(ge=1)] = 1) -> Response:
+    film = _existing(context, number)
+    record = _record(context, film)
     entries = record[::-1][(page - 1) * PAGE : page * PAGE]
     ratios = _ratios(record)
     cards = [
-        (panel(each, "", small=True), visit.store.alerts.of_image(entry.id), ratios.get(entry.id))
+        (panel(each, "", small=True), context.store.alerts.of_image(entry.id), ratios.get(entry.id))
         for entry in entries
-        if (each := shown(visit.shelf, entry.id))
+        if (each := shown(context.films, entry.id))
     ]
-    visit.note("viewed timeline", patients=[film.image.patient])
-    return visit.page(
+    context.note("viewed timeline", patients=[film.image.patient])
+    return context.page(
         "timeline.html",
         film=film,
         cards=cards,
@@ -57,10 +57,10 @@ def timeline(visit: Reviewer, number: Number, page: Annotated[int, Query(ge=1)] 
 
 
 @router.get("/films/{number}/similar")
-def similar(visit: Reviewer, number: Number) -> Response:
-    film = _existing(visit, number)
-    query = visit.shelf.film(film.image)
-    found = visit.desk.finder(visit.casebook).similar(query, SIMILAR) if query else None
+def similar(context: Reviewer, number: Number) -> Response:
+    film = _existing(context, number)
+    query = context.films.film(film.image)
+    found = context.web_state.finder(context.records).similar(query, SIMILAR) if query else None
     cases = [
         panel(
             each,
@@ -69,43 +69,43 @@ def similar(visit: Reviewer, number: Number) -> Response:
             labelled(case.findings),
         )
         for case in (found.cases if found else ())
-        if (each := shown(visit.shelf, case.film.id))
+        if (each := shown(context.films, case.film.id))
     ]
     patients = [film.image.patient, *(each.film.image.patient for each in cases)]
-    visit.note("viewed cases like film", number, patients)
-    return visit.page("similar.html", film=film, own=panel(film, "This film"), found=found, cases=cases)
+    context.note("viewed cases like film", number, patients)
+    return context.page("similar.html", film=film, own=panel(film, "This film"), found=found, cases=cases)
 
 
 @router.post("/find")
-def find(visit: Acting, words: Annotated[str, Form(max_length=256)] = "") -> Response:
+def find(context: Acting, words: Annotated[str, Form(max_length=256)] = "") -> Response:
     """A form is posted so that what is sought stays out of the browser's history and a proxy's log."""
     words = words.strip()
-    spellings = (visit.browsing.named(each, MOST_FOUND + 1) for each in (words, words.upper()) if each)
-    images = [image for image in map(visit.store.images.get, next(filter(None, spellings), [])) if image]
+    spellings = (context.browsing.named(each, MOST_FOUND + 1) for each in (words, words.upper()) if each)
+    images = [image for image in map(context.store.images.get, next(filter(None, spellings), [])) if image]
     films = [image for image in images if image.status == Status.ANALYSED]
-    headers = [visit.shelf.header(image) for image in films]
+    headers = [context.films.header(image) for image in films]
     if len(films) == 1 and len({image.study for image in images}) == 1:
-        return visit.go_to(f"/films/{films[0].id}")
+        return context.go_to(f"/films/{films[0].id}")
     # Two issuers may mean two people by one ID.
     issuers = {header.issuer for header in headers} - {""}
     if films and len(issuers) < 2 and all(header.patient_id in (words, words.upper()) for header in headers):
-        return visit.go_to(f"/films/{films[0].id}/timeline")
-    visit.note("searched", patients=(image.patient for image in images[:MOST_FOUND]))
-    rows = [(image, visit.shelf.header(image)) for image in images[:MOST_FOUND]]
-    return visit.page("found.html", words=words, rows=rows, more=len(images) > MOST_FOUND)
+        return context.go_to(f"/films/{films[0].id}/timeline")
+    context.note("searched", patients=(image.patient for image in images[:MOST_FOUND]))
+    rows = [(image, context.films.header(image)) for image in images[:MOST_FOUND]]
+    return context.page("found.html", words=words, rows=rows, more=len(images) > MOST_FOUND)
 
 
-def _existing(visit: Visit, number: int) -> Shown:
-    if not (film := shown(visit.shelf, number)):
+def _existing(context: RequestContext, number: int) -> DisplayedFilm:
+    if not (film := shown(context.films, number)):
         raise HTTPException(404, "There is no such film, or it is no longer kept.")
     return film
 
 
-def _record(visit: Visit, film: Shown) -> list[Entry]:
+def _record(context: RequestContext, film: DisplayedFilm) -> list[Entry]:
     """Whichever networks analysed them. Without a patient ID, a film's record is its study."""
-    images, own = visit.store.images, film.header
+    images, own = context.store.images, film.header
     held = images.of_patient(film.image.patient) if film.image.patient else images.films_of_study(film.image.study)
-    entries = (visit.shelf.entry(image) for image in held if image.status == Status.ANALYSED)
+    entries = (context.films.entry(image) for image in held if image.status == Status.ANALYSED)
     return in_order(each for each in entries if own.same_patient(each.header) or own.same_study(each.header))
 
 

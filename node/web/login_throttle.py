@@ -21,7 +21,7 @@ class Failures(NamedTuple):
     last: float = 0
 
 
-class Doorkeeper:
+class LoginThrottle:
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
         self._failures: dict[str, Failures] = {}

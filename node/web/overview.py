@@ -9,7 +9,7 @@ from node.dicom.files.selection import SERIES_PREFIX
 from node.domain.alerts import AlertKind
 from node.records.status import OUTAGE, PAUSED
 from node.web.charts import rate_chart
-from node.web.request_context import LARGEST_NUMBER, Reviewer, Visit
+from node.web.request_context import LARGEST_NUMBER, RequestContext, Reviewer
 from storage.alerts import AlertState, StoredAlert
 from storage.studies import BUSY, State, Study
 
@@ -19,18 +19,19 @@ PAGE, MOST_STATIONS = 50, 15
 
 @router.get("/queue")
 def queue(
-    visit: Reviewer,
+    context: Reviewer,
     state: State | None = None,
     before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
 ) -> Response:
-    store, browsing = visit.store, visit.browsing
+    store, browsing = context.store, context.browsing
     listed = browsing.studies(state, before, PAGE + 1)
     studies = list(listed.values())[:PAGE]
-    visit.note("listed studies")
-    return visit.page(
+    context.note("listed studies")
+    return context.page(
         "queue.html",
         rows=[
-            (study, browsing.image_of(study.uid), _outcome(visit, study), _alerts(visit, study)) for study in studies
+            (study, browsing.image_of(study.uid), _outcome(context, study), _alerts(context, study))
+            for study in studies
         ],
         state=state,
         before=before,
@@ -39,18 +40,18 @@ def queue(
         busy=BUSY,
         busy_since=store.studies.busy_since(),
         backlog=store.outbox.backlog(),
-        outages=store.facts.under(OUTAGE),
-        paused=sorted(store.facts.under(PAUSED)),
-        silent=visit.config.silent,
+        outages=store.node_state.under(OUTAGE),
+        paused=sorted(store.node_state.under(PAUSED)),
+        silent=context.config.silent,
     )
 
 
 @router.get("/rate")
-def rate(visit: Reviewer) -> Response:
-    checked, parts = visit.browsing.checked_by_day(), visit.browsing.recent_alerts()
+def rate(context: Reviewer) -> Response:
+    checked, parts = context.browsing.checked_by_day(), context.browsing.recent_alerts()
     films = {part["image"]: part for part in parts}
     outcomes = Counter((kind, state) for _, kind, state in {(p["number"], p["kind"], p["state"]) for p in parts})
-    return visit.page(
+    return context.page(
         "rate.html",
         checked=sum(checked.values()),
         alerted=len(films),
@@ -59,18 +60,20 @@ def rate(visit: Reviewer) -> Response:
         states=[state for state in AlertState if state != AlertState.WITHDRAWN],
         outcomes=outcomes,
         stations=Counter(part["station"] for part in films.values()).most_common(MOST_STATIONS),
-        budget=visit.config.false_alerts_per_thousand,
+        budget=context.config.false_alerts_per_thousand,
     )
 
 
-def _outcome(visit: Visit, study: Study) -> str:
-    results = (result for result in visit.store.results.of_study(study.uid) if result.current)
+def _outcome(context: RequestContext, study: Study) -> str:
+    results = (result for result in context.store.results.of_study(study.uid) if result.current)
     said = dict.fromkeys(result.description.removeprefix(SERIES_PREFIX) for result in results)
     return "; ".join(filter(None, [*said, study.reason or study.priors_error]))
 
 
-def _alerts(visit: Visit, study: Study) -> list[StoredAlert]:
+def _alerts(context: RequestContext, study: Study) -> list[StoredAlert]:
     parts = (
-        part for film in visit.store.images.films_of_study(study.uid) for part in visit.store.alerts.of_image(film.id)
+        part
+        for film in context.store.images.films_of_study(study.uid)
+        for part in context.store.alerts.of_image(film.id)
     )
     return list({(part.number, part.kind): part for part in parts}.values())

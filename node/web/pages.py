@@ -10,15 +10,15 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from node.support.logs import fault, log
+from node.support.logs import locate_error, log
 from node.web import alerts, films, login, overview
 from node.web.access import guard
-from node.web.request_context import Desk, NotLoggedIn, Visit
+from node.web.request_context import NotLoggedIn, RequestContext, WebState
 
 
-def review_pages(desk: Desk) -> FastAPI:
+def review_pages(web_state: WebState) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.desk = desk
+    app.state.web_state = web_state
     for module in (login, alerts, films, overview):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(packages=[("node.web", "static")]))
@@ -29,10 +29,10 @@ def review_pages(desk: Desk) -> FastAPI:
             try:
                 return await answer(request)
             except Exception as error:  # noqa: BLE001 - the server would answer without our headers, and log nothing
-                log("page failed", logging.ERROR, fault=fault(error))
+                log("page failed", logging.ERROR, fault=locate_error(error))
                 return PlainTextResponse("This page failed. The node's log says where.\n", 500)
 
-        return await guard(desk.web, request, or_apologise)
+        return await guard(web_state.web, request, or_apologise)
 
     @app.exception_handler(NotLoggedIn)
     def ask_for_login(request: Request, _: Exception) -> Response:
@@ -41,7 +41,7 @@ def review_pages(desk: Desk) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     def refuse(request: Request, error: HTTPException) -> Response:
-        return Visit(request).page("refusal.html", error.status_code, words=error.detail)
+        return RequestContext(request).page("refusal.html", error.status_code, words=error.detail)
 
     @app.exception_handler(RequestValidationError)
     def misunderstand(request: Request, _: Exception) -> Response:

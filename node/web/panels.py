@@ -12,7 +12,7 @@ from models.imaging.pixels import Pixels, shrink, to_png
 from models.inference.analysis import Analysis
 from node.domain.film import Film, Header
 from node.domain.result import Finding, Result
-from node.records.films import Shelf, result_of
+from node.records.films import Films, result_of
 from storage.images import Image
 
 SIDE, LINE, THUMBNAIL = 1000, 40, 512
@@ -22,7 +22,7 @@ Boxes = dict[tuple[int, int, int, int], str]
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class DisplayedFilm:
     """A stored image. Unlike a Film it may have no pixels, or have been analysed by another version of the networks."""
 
     image: Image
@@ -49,7 +49,7 @@ class Mark(NamedTuple):
 class Panel:
     """`width`, `height` and the marks are in units of which the long side has `SIDE`."""
 
-    film: Shown
+    film: DisplayedFilm
     role: str
     remark: str = ""
     source: str = ""
@@ -58,14 +58,16 @@ class Panel:
     marks: tuple[Mark, ...] = ()
 
 
-def shown(shelf: Shelf, image_id: int) -> Shown | None:
-    if not (image := shelf.store.images.get(image_id)):
+def shown(films: Films, image_id: int) -> DisplayedFilm | None:
+    if not (image := films.store.images.get(image_id)):
         return None
-    content = shelf.store.images.analysis(image_id)
-    return Shown(image, shelf.header(image), result_of(image), Analysis.from_bytes(content) if content else None)
+    content = films.store.images.analysis(image_id)
+    return DisplayedFilm(
+        image, films.header(image), result_of(image), Analysis.from_bytes(content) if content else None
+    )
 
 
-def panel(film: Shown, role: str, remark: str = "", boxes: Boxes | None = None, small: bool = False) -> Panel:
+def panel(film: DisplayedFilm, role: str, remark: str = "", boxes: Boxes | None = None, small: bool = False) -> Panel:
     """Head up and bone bright, but mirrored if it is stored so. By default the boxes are its own findings."""
     if film.analysis is None:
         return Panel(film, role, remark)
@@ -89,7 +91,7 @@ def labelled(findings: Iterable[Finding], gone: Iterable[Finding] = ()) -> Boxes
     return present | {each.box: f"{each.label}, {GONE}" for each in gone}
 
 
-def derived(film: Shown, pixels: Pixels, role: str, remark: str) -> Panel:
+def derived(film: DisplayedFilm, pixels: Pixels, role: str, remark: str) -> Panel:
     return Panel(film, role, remark, _source(pixels, False), *_size(pixels))
 
 

@@ -10,11 +10,11 @@ from fastapi import Depends, Form, HTTPException, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from node.config.settings import Web
-from node.records.records import Casebook
-from node.similar.cases import Finder
+from node.records.records import Records
+from node.similar.cases import CaseFinder
 from node.web.access import Caller
 from node.web.accounts import Accounts
-from node.web.login_throttle import Doorkeeper
+from node.web.login_throttle import LoginThrottle
 from node.web.rendering import templates
 from node.web.sessions import Session, Sessions, new_token
 from storage.browsing import Browsing
@@ -26,35 +26,42 @@ LARGEST_NUMBER = 2**63 - 1
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 
 
-class Desk:
+class WebState:
     """What the pages share for as long as the node runs."""
 
     def __init__(self, node: "Node", web: Web) -> None:
         self.node, self.web = node, web
         self.accounts, self.browsing = Accounts(node.store), Browsing(node.store.db)
-        self.sessions, self.doorkeeper = Sessions(self.accounts, 60 * web.idle_minutes), Doorkeeper(self.accounts)
+        self.sessions, self.login_throttle = (
+            Sessions(self.accounts, 60 * web.idle_minutes),
+            LoginThrottle(self.accounts),
+        )
         self.finder = lru_cache(maxsize=1)(self._new_finder)
         """One for each casebook, which the node replaces when its model changes."""
 
-    def _new_finder(self, casebook: Casebook) -> Finder:
-        return Finder(casebook.shelf, self.node.manifest, casebook.calibration)
+    def _new_finder(self, records: Records) -> CaseFinder:
+        return CaseFinder(records.films, self.node.manifest, records.calibration)
 
 
 class NotLoggedIn(Exception):
     pass
 
 
-class Visit:
+class RequestContext:
     def __init__(self, request: Request) -> None:
         self.request, self.now = request, time.time()
-        self.desk: Desk = request.app.state.desk
+        self.web_state: WebState = request.app.state.web_state
         self.caller: Caller = request.state.caller
-        self.config, self.casebook, self.browsing = self.desk.node.config, self.desk.node.casebook, self.desk.browsing
-        self.shelf, self.store = self.casebook.shelf, self.casebook.store
+        self.config, self.records, self.browsing = (
+            self.web_state.node.config,
+            self.web_state.node.records,
+            self.web_state.browsing,
+        )
+        self.films, self.store = self.records.films, self.records.store
         # Browsers share a host's cookies among its ports, and one machine may run two nodes.
-        self._cookie = f"{'__Host-' * self.caller.secure}priorcheck-{self.desk.web.port}"
+        self._cookie = f"{'__Host-' * self.caller.secure}priorcheck-{self.web_state.web.port}"
         self.token = request.cookies.get(self._cookie) or new_token()
-        self.session: Session | None = self.desk.sessions.find(self.token, self.now)
+        self.session: Session | None = self.web_state.sessions.find(self.token, self.now)
 
     @property
     def reviewer(self) -> str:
@@ -69,7 +76,11 @@ class Visit:
                 self.store.trail.add(self.now, self.reviewer, action, str(subject), patient or None)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
-        shared: dict[str, Any] = {"seal": self.desk.sessions.seal(self.token), "reviewer": None, "now": self.now}
+        shared: dict[str, Any] = {
+            "csrf_token": self.web_state.sessions.csrf_token(self.token),
+            "reviewer": None,
+            "now": self.now,
+        }
         if self.session:
             shared |= {"reviewer": self.reviewer, "news": self.session.news, "open_alerts": self.browsing.count_open()}
             self.session.news = ""
@@ -87,28 +98,28 @@ class Visit:
         return response
 
 
-Anyone = Annotated[Visit, Depends(Visit)]
+Anyone = Annotated[RequestContext, Depends(RequestContext)]
 
 
-def _logged_in(visit: Anyone) -> Visit:
-    if visit.session is None:
+def _logged_in(context: Anyone) -> RequestContext:
+    if context.session is None:
         raise NotLoggedIn
-    visit.session.used = visit.now
-    return visit
+    context.session.used = context.now
+    return context
 
 
-Reviewer = Annotated[Visit, Depends(_logged_in)]
+Reviewer = Annotated[RequestContext, Depends(_logged_in)]
 
 
-def is_sealed(visit: Visit, seal: str) -> bool:
-    return hmac.compare_digest(seal.encode(), visit.desk.sessions.seal(visit.token).encode())
+def has_csrf_token(context: RequestContext, csrf_token: str) -> bool:
+    return hmac.compare_digest(csrf_token.encode(), context.web_state.sessions.csrf_token(context.token).encode())
 
 
-def _acting(visit: Reviewer, seal: Annotated[str, Form()] = "") -> Visit:
-    if not is_sealed(visit, seal):
+def _acting(context: Reviewer, csrf_token: Annotated[str, Form()] = "") -> RequestContext:
+    if not has_csrf_token(context, csrf_token):
         raise HTTPException(403, "That form was not from this login. Nothing was changed; open the page again.")
-    return visit
+    return context
 
 
-Acting = Annotated[Visit, Depends(_acting)]
+Acting = Annotated[RequestContext, Depends(_acting)]
 """A reviewer who has sent one of our own forms."""

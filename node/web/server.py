@@ -17,7 +17,7 @@ from node.support.errors import ConfigError
 from node.support.logs import log
 from node.support.sockets import listen_on
 from node.web.pages import review_pages
-from node.web.request_context import Desk
+from node.web.request_context import WebState
 from storage.errors import StoreError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def application(node: "Node", web: Web) -> FastAPI:
         return Response(node.metrics.render(), media_type=CONTENT_TYPE_LATEST)
 
     if web.pages:
-        app.mount("/", review_pages(Desk(node, web)))
+        app.mount("/", review_pages(WebState(node, web)))
     return app
 
 

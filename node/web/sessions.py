@@ -45,7 +45,7 @@ class Sessions:
         with self._lock:
             self._open.pop(token, None)
 
-    def seal(self, token: str) -> str:
+    def csrf_token(self, token: str) -> str:
         """What a form must carry: another site can make the browser send its cookie, but cannot work this out."""
         return hmac.new(self._secret, token.encode(), "sha256").hexdigest()
 

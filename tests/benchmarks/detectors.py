@@ -23,7 +23,7 @@ from models.inference.picture import Picture
 from node.checks.coverage import check_coverage
 from node.domain.film import Film, Header
 from node.domain.result import Identity, Result, Verdict
-from node.modelops.opening import open_casebook
+from node.modelops.opening import open_records
 from node.records.importing import enter
 from storage.store import Store
 from tests.support import needs
@@ -87,20 +87,20 @@ class Hospital:
     """The node's own watch and store. It needs nothing of the networks, so every film has one film's outputs."""
 
     def __init__(self, store, analyser):
-        self.casebook, self.seconds, self._stations = open_casebook(None, store)[0], [], 0
+        self.records, self.seconds, self._stations = open_records(None, store)[0], [], 0
         (self._outputs,) = analyser.analyse([Picture(chest())])
 
     def first_alert(self, films):
         """At which of a new station's films, each a patient with pixels, a fault is raised."""
         self._stations += 1
-        store, station = self.casebook.store, str(self._stations)
+        store, station = self.records.store, str(self._stations)
         with store.transaction():
             for place, (patient, pixels) in enumerate(films, 1):
                 picture, uid, (rows, columns) = Picture.of(pixels), f"{station}.{place}", pixels.shape
                 analysis = replace(self._outputs, png=to_png(picture.pixels), crop=picture.crop, marks=picture.marks)
                 header = Header(sop_instance_uid=uid, patient_id=patient, station=station, rows=rows, columns=columns)
-                film, started = Film(enter(self.casebook, header, analysis), header, analysis), time.process_time()
-                self.casebook.watch.see(film, Result(identity=Identity(verdict=Verdict.NO_PRIOR)))
+                film, started = Film(enter(self.records, header, analysis), header, analysis), time.process_time()
+                self.records.detectors.see(film, Result(identity=Identity(verdict=Verdict.NO_PRIOR)))
                 self.seconds.append(time.process_time() - started)
                 if faults := store.stations.faults(station):
                     return place, faults[0].reason

@@ -11,7 +11,7 @@ from models.inference.manifest import Manifest
 from models.inference.networks import Networks
 from node.checks.context import Context
 from node.checks.film import check_film
-from node.checks.report_agreement import SURE, Seen, check_reading, sure_enough
+from node.checks.report_agreement import SURE, Seen, check_agreement, sure_enough
 from node.modelops.fit import fit_thresholds, read_sample
 from node.modelops.samples import is_adult
 from node.reports.parser import parse
@@ -71,7 +71,7 @@ def measure(labelled, sample, manifest, shipped):
                 seen = Seen(film.id, film.header, check_film(film, [], context))
                 for figure, text in trials(labelled, row, seen.result):
                     for budget in SURE:
-                        reading = check_reading(
+                        reading = check_agreement(
                             Report(text=text), parse(text, load_vocabulary()), [seen], sure_enough(budget)
                         )
                         outcomes[figure][budget].append(reading.disagreements)

@@ -32,10 +32,10 @@ def example(analyser, row):
     return Example(row["film"], analysis, yes, [(box, True)] if box else [])
 
 
-def measure(name, taught, tested):
+def measure(name, updated, tested):
     started = time.process_time()
     try:
-        head = fit_head(taught)
+        head = fit_head(updated)
     except ModelError as error:
         return print(f"{name}: refused: {error}".splitlines()[0])
     fitted = time.process_time()
@@ -66,12 +66,12 @@ def main():
     pool, tested = ([each for row in devices(half) if (each := example(analyser, row))] for half in ("fit", "test"))
     yes, no = ([each for each in pool if each.answer == answer] for answer in (True, False))
     for draw in range(DRAWS):
-        taught = [*yes, *(no[each] for each in random.permutation(len(no))[:TAUGHT_NO])]
-        measure(f"draw {draw}, {len(taught)} studies", [replace(each, regions=()) for each in taught], tested)
-        measure(f"draw {draw}, {len(taught)} with regions", taught, tested)
+        updated = [*yes, *(no[each] for each in random.permutation(len(no))[:TAUGHT_NO])]
+        measure(f"draw {draw}, {len(updated)} studies", [replace(each, regions=()) for each in updated], tested)
+        measure(f"draw {draw}, {len(updated)} with regions", updated, tested)
     accepted = 0
     for _ in range(SHUFFLES):
-        chosen = enumerate(random.permutation(len(pool))[: len(taught)])
+        chosen = enumerate(random.permutation(len(pool))[: len(updated)])
         with contextlib.suppress(ModelError):
             fit_head([replace(pool[each], answer=place < len(yes), regions=()) for place, each in chosen])
             accepted += 1

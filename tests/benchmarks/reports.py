@@ -6,8 +6,8 @@ import sys
 import time
 from collections import Counter
 
-from models.indications.fit import best_of, common_findings, cross_validated, figures, fit_ranker
-from node.checks.report_agreement import Seen, check_reading
+from models.indications.fit import best_of, common_findings, cross_validated, figures, fit_reranker
+from node.checks.report_agreement import Seen, check_agreement
 from node.domain.film import Header
 from node.domain.result import Identity, Result
 from node.modelops.indications import available_fits
@@ -102,7 +102,7 @@ def show_ranking(parity):
     having = sum(bool(each.findings & set(findings)) for each in judged)
     print(f"Ranking {len(findings)} findings: {len(learned)} learned from; {having} of {len(judged)} judged have one")
     for method, fit in fits.items():
-        chances = fit_ranker(learned, findings, method, fit).chances([each.request for each in judged])
+        chances = fit_reranker(learned, findings, method, fit).chances([each.request for each in judged])
         *tops, loss = figures(chances, judged, findings).values()
         print(
             f"| {method}{' (kept)' * (method == kept)} |", " | ".join(f"{top:.1%}" for top in tops), f"| {loss:.4f} |"
@@ -120,7 +120,7 @@ if __name__ == "__main__":
     parsed = [parse(report.text, load_vocabulary()) for report in reports]
     print(len(reports), "reports; unread:", dict(Counter(each.unread for each in parsed if each.unread)))
     blank = [Seen(1, Header(sop_instance_uid="1"), Result(identity=Identity(verdict="no_prior")))]
-    alerting = sum(bool(check_reading(*each, blank, 1).disagreements) for each in zip(reports, parsed, strict=True))
+    alerting = sum(bool(check_agreement(*each, blank, 1).disagreements) for each in zip(reports, parsed, strict=True))
     print("Findings and impression differ in side:", alerting)
     show_speed([report.text for report in reports])
     if "even" not in sys.argv:

@@ -22,9 +22,9 @@ from models.inference.manifest import SHIPPED, Manifest
 from models.inference.networks import Networks
 from models.numeric import unit
 from node.modelops.registry import load_model
-from node.records.films import Shelf
+from node.records.films import Films
 from node.records.importing import enter
-from node.records.records import Casebook
+from node.records.records import Records
 from node.records.site_context import SEARCHED
 from storage.store import Store
 from storage.vectors import PAGE, STORED, VectorIndex
@@ -37,12 +37,12 @@ TITLES = {"vectors": "Identity", "likenesses": "Likeness"}
 
 
 def identities(random, patients):
-    cohort = Calibration.load(Manifest.load()).cohort
-    spreads, axes = np.linalg.eigh(cohort.covariance)
-    return unit(_films(random, patients, len(spreads)) @ (axes * spreads.clip(0) ** 0.5).T + cohort.mean)
+    population = Calibration.load(Manifest.load()).population
+    spreads, axes = np.linalg.eigh(population.covariance)
+    return unit(_films(random, patients, len(spreads)) @ (axes * spreads.clip(0) ** 0.5).T + population.mean)
 
 
-def likenesses(random, patients):
+def retrieval_index(random, patients):
     semantic, visual = 0.7 ** np.arange(128) + 3e-4, 1 / (3 + np.arange(64))
     shown = _films(random, patients, 128) * np.sqrt(0.34 * semantic / semantic.sum()) + 0.81 * np.eye(128)[-1]
     looks = _films(random, patients, 64) * np.sqrt(visual)
@@ -70,7 +70,7 @@ def fill(folder, films):
             *(films, model),
         )
         store.db.execute("INSERT INTO analyses SELECT id, x'' FROM images")
-        for table, draw in (("vectors", identities), ("likenesses", likenesses)):
+        for table, draw in (("vectors", identities), ("likenesses", retrieval_index)):
             matrix = np.concatenate([draw(random, patients).astype(np.float32) for _ in range(films // PAGE + 1)])
             queries, matrix = matrix[:QUERIES], matrix[QUERIES : QUERIES + films]
             for start in range(0, films, PAGE):
@@ -135,9 +135,11 @@ def command(folder):
     manifest, calibration = load_model(SHIPPED)
     query = as_film(Analyser(Networks(manifest), calibration.gate), film(chest()))
     with opened(folder) as store, store.transaction():
-        for hit in VectorIndex(store.db, manifest.version, "likenesses").nearest(query.analysis.likeness[None], 200):
+        for hit in VectorIndex(store.db, manifest.version, "likenesses").nearest(
+            query.analysis.retrieval_vector[None], 200
+        ):
             store.db.update("analyses", "image", hit.image, content=query.analysis.to_bytes())
-        enter(Casebook(Shelf(store, manifest.version), calibration), query.header, query.analysis)
+        enter(Records(Films(store, manifest.version), calibration), query.header, query.analysis)
     (folder / "priorcheck.toml").write_text(SETTINGS)
     started, spent = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     run("similar", query.header.study_instance_uid, cwd=folder, check=True)

@@ -13,10 +13,10 @@ from models.datasets.alterations import altered_copy
 from models.inference.analyser import Analyser
 from models.inference.manifest import Manifest
 from models.inference.networks import Networks
-from models.retrieval.features import Lineup, Portrait
+from models.retrieval.features import Candidates, Features
 from models.retrieval.fit import USUAL, Collection, findings_of
-from models.retrieval.precision import Precisions, count_rankers, count_searches, halvings
-from models.retrieval.rerank import Ranker
+from models.retrieval.precision import Precisions, count_rerankers, count_searches, halvings
+from models.retrieval.rerank import Reranker
 from node.cli.output import progress, table
 from node.modelops.samples import as_film
 from tests.benchmarks.densenet import DenseNet
@@ -32,11 +32,15 @@ OTHER, FOLLOW_UP, FIRST = (
 
 def vectors_of(portrait, densenet):
     analysis = portrait.analysis
-    ours = {"semantic": analysis.detections.semantic, "visual": analysis.look.vector, "both": analysis.likeness}
+    ours = {
+        "semantic": analysis.detections.semantic,
+        "visual": analysis.visual.vector,
+        "both": analysis.retrieval_vector,
+    }
     return ours | {PEER: densenet.vector(analysis.pixels)}
 
 
-def copies_found(store, vectors, copies, ranker):
+def copies_found(store, vectors, copies, reranker):
     """The other film of a triplet is drawn from the query's hospital. A copy that the node skips has lost."""
     random, outcomes = np.random.default_rng(0), defaultdict(lambda: defaultdict(list))
     matrices = {way: np.stack([each[way] for each in vectors]) for way in vectors[0]}
@@ -54,11 +58,11 @@ def copies_found(store, vectors, copies, ranker):
             for way, matrix in matrices.items()
         }
         # As if the copy had been filed under a new patient. It beats whatever the search did not offer.
-        others = np.union1d(store.candidates(query, store.likeness), np.concatenate(list(rivals.values())))
+        others = np.union1d(store.nearest(query, store.retrieval_vectors), np.concatenate(list(rivals.values())))
         beaten["ranker"] = np.full(len(places), bool(copy))
         if copy:
             offered = [*(store.portraits[each] for each in others), copy]
-            scores = ranker.scores(Lineup(store.portraits[query], offered, np.full(len(offered), np.nan)))
+            scores = reranker.scores(Candidates(store.portraits[query], offered, np.full(len(offered), np.nan)))
             beaten["ranker"][others] = scores[:-1] < scores[-1]
         for way, wins in beaten.items():
             for figure, films in rivals.items():
@@ -77,16 +81,16 @@ def main():
     films, vectors, copies = {}, {}, {}
     for row in progress([row for row in data.films if row.split != "train" and row.full_size], "Analysing films"):
         if film := as_film(analyser, row, pixels := data.pixels(row)):
-            films[row] = Portrait(film.analysis)
+            films[row] = Features(film.analysis)
             vectors[row] = vectors_of(films[row], densenet)
             if sum(each.split == row.split for each in films) <= QUERIES_A_SPLIT:
                 copy = as_film(analyser, row, altered_copy(pixels, row.random("copy")))
-                portrait = copy and Portrait(copy.analysis)
+                portrait = copy and Features(copy.analysis)
                 copies[len(films) - 1] = portrait, portrait and vectors_of(portrait, densenet)
 
     skipped = sum(copy is None for copy, _ in copies.values())
     print(f"{len(copies)} distinct queries among {len(films):,} films; {skipped} of their copies were skipped.")
-    outcomes = copies_found(Collection(films), list(vectors.values()), copies, Ranker.load(manifest))
+    outcomes = copies_found(Collection(films), list(vectors.values()), copies, Reranker.load(manifest))
     columns = OTHER, FOLLOW_UP, FIRST
     table(
         ["The copy", *columns],
@@ -97,7 +101,7 @@ def main():
     found = Precisions()
     for fitted, store in halvings(judged, USUAL):
         count_searches(found, store, {PEER: {row: each[PEER] for row, each in vectors.items()}})
-        count_rankers(found, fitted, store, {})
+        count_rerankers(found, fitted, store, {})
     chance, peer, rows = found.estimate("chance"), found.estimate(PEER, "chance"), []
     for way in (PEER, "semantic", "visual", "both", "ranker"):
         precision, lift = found.estimate(way), found.estimate(way, "chance")

@@ -7,7 +7,7 @@ from pydicom import dcmread
 from node.checks.film import check_film
 from node.dicom.files.reader import read_contents
 from node.dicom.files.values import dataset_of
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Film
 from node.results.structured_report import Predecessor, build_report
 from tests.support import needs
@@ -45,7 +45,7 @@ def complaints(report, tmp_path):
 def report_on(manifest, context, subject, *priors, **options):
     result = check_film(subject, priors, context)
     return result, build_report(
-        [Checked(subject.header, result, [prior.header for prior in priors])], manifest, **options
+        [CheckedFilm(subject.header, result, [prior.header for prior in priors])], manifest, **options
     )
 
 

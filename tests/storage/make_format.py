@@ -9,7 +9,7 @@ from models.artifacts.marks import Mark
 from models.imaging.geometry import MIRROR, Box
 from models.imaging.pixels import to_png
 from models.inference.analysis import Analysis
-from models.inference.outputs import Detections, Look, Person
+from models.inference.outputs import Detections, IdentityOutput, VisualEmbedding
 from node.dicom.files.header import read_header
 from node.domain.alerts import Alert
 from node.domain.result import Finding, Heart, Identity, Result
@@ -34,11 +34,11 @@ if __name__ == "__main__":
         to_png(PIXELS),
         Box(0, 0.1, 1, 1),
         MIRROR,
-        Person(*[VECTOR] * 3),
+        IdentityOutput(*[VECTOR] * 3),
         VECTOR,
         25,
         Detections(*[VECTOR] * 4, PIXELS),
-        Look(VECTOR, VECTOR),
+        VisualEmbedding(VECTOR, VECTOR),
         (Mark(0, 3, 0, 1, -0.5),),
     )
     result = Result(
@@ -62,7 +62,7 @@ if __name__ == "__main__":
         with Store(Path(scratch, "data"), Path(scratch, "key")) as store:
             (draft := store.spool.draft()).write(b"as received")
             image = store.images.add(
-                uid="1.1", kind="", study="1", origin=Origin.FORWARDED, source="pacs", now=1, spooled=draft.seal()
+                uid="1.1", kind="", study="1", origin=Origin.FORWARDED, source="pacs", now=1, spooled=draft.finish()
             )
             stored = {"header": header.model_dump_json(), "result": result.model_dump_json()}
             store.images.update(image, status="analysed", patient="P1", model="sample", rank=1, **stored)

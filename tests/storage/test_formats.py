@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydicom import Dataset
 
-from node.records.films import Shelf
+from node.records.films import Films
 from node.records.listing import alert_lines
 from node.web.accounts import Accounts, is_password_of
 from storage.backup import restore
@@ -17,8 +17,8 @@ def test_a_store_of_each_format_opens_whole(tmp_path, name):
     (tmp_path / "key").write_text(KEY)
     restore(SAMPLES / f"{name}.backup", tmp_path / "data", tmp_path / "key", lambda store: None)
     with Store(tmp_path / "data", tmp_path / "key") as store:
-        shelf, (image,) = Shelf(store, "sample"), store.images.of_patient("P1")
-        film, (alert,), (delivery,) = shelf.film(image), alert_lines(shelf, None), store.outbox.due("pacs", 2)
+        films, (image,) = Films(store, "sample"), store.images.of_patient("P1")
+        film, (alert,), (delivery,) = films.film(image), alert_lines(films, None), store.outbox.due("pacs", 2)
         assert applied(store.db) == list(FORMATS)
         assert Dataset.from_json(film.header.filing).PatientName == "Müller^Jörg"
         assert np.array_equal(film.analysis.pixels, PIXELS)

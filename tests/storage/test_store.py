@@ -19,7 +19,7 @@ def add(store, uid="1", now=0, **more):
 def spooled(store, content=b"pixels"):
     draft = store.spool.draft()
     draft.write(content)
-    return draft.seal()
+    return draft.finish()
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_the_spool_returns_what_was_written_and_notices_any_change(store, parts,
     draft = store.spool.draft()
     for part in parts:
         draft.write(part)
-    name = draft.seal()
+    name = draft.finish()
     assert store.spool.read(name) == b"".join(parts)
     content = bytearray(draft.path.read_bytes())
     content[place % len(content)] ^= 1

@@ -3,7 +3,7 @@
 from pynetdicom import build_context, evt
 
 from node.demo.pacs import HOST, PENDING, MemoryPacs
-from node.dicom.net.dimse_archive import COMPANION_CLASSES, MOVE
+from node.dicom.net.dimse_archive import ATTACHMENT_CLASSES, MOVE
 
 
 class ScriptedPacs(MemoryPacs):
@@ -28,7 +28,7 @@ class ScriptedPacs(MemoryPacs):
         self.__enter__()
 
     def on_store(self, event):
-        if event.request.AffectedSOPClassUID in COMPANION_CLASSES:
+        if event.request.AffectedSOPClassUID in ATTACHMENT_CLASSES:
             return super().on_store(event)
         self.offered.append(event.request.AffectedSOPInstanceUID)
         answer = self.store_answers.pop(0) if self.store_answers else 0

@@ -36,7 +36,7 @@ def read_report(dataset: Dataset) -> Report | None:
     return Report(
         text=with_headings(list(_texts(dataset, ""))),
         reason=next(filter(None, (text(each, "ReasonForTheRequestedProcedure") for each in requests)), ""),
-        patients={header.patient_id: header.issuer} if header.record else {},
+        patients={header.patient_id: header.issuer} if header.patient_key else {},
         accessions=tuple(dict.fromkeys(filter(None, accessions))),
         study=header.study_instance_uid,
         sex=header.sex,

@@ -23,7 +23,7 @@ class NoRoom(NodeError):
 
 
 class Arrival:
-    """Only its first bytes stay in memory. A fault is kept until `seal`, since the sender is heard to the end."""
+    """Only its first bytes stay in memory. A fault is kept until `finish`, since the sender is heard to the end."""
 
     def __init__(self, spool: Spool, kind: str, uid: str, syntax: str, largest: float, reserve: float) -> None:
         self.kind, self.uid, self._syntax = kind, uid, UID(syntax)
@@ -54,12 +54,12 @@ class Arrival:
             except (OSError, NoRoom) as error:
                 self.discard(_describe(error))
 
-    def seal(self) -> str:
+    def finish(self) -> str:
         """Sync the file and return its name in the spool."""
         with self._lock:
             try:
                 if self._draft and not self._fault:
-                    name, self.settled = self._draft.seal(), True
+                    name, self.settled = self._draft.finish(), True
                     return name
             except OSError as error:
                 self.discard(_describe(error))
@@ -72,7 +72,7 @@ class Arrival:
                 if self._draft:
                     self._draft.discard()
 
-    def glance(self) -> Dataset:
+    def peek(self) -> Dataset:
         """The attributes up to the Study Instance UID, as far as they can be read from the first bytes."""
         try:
             syntax = self._syntax if self._syntax.is_transfer_syntax else UID("1.2.840.10008.1.2.1")

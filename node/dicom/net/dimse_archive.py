@@ -23,8 +23,8 @@ GET = sop_class.StudyRootQueryRetrieveInformationModelGet
 MOVE = sop_class.StudyRootQueryRetrieveInformationModelMove
 COMMIT = sop_class.StorageCommitmentPushModel
 RESULT_CLASSES = {"comprehensive-3d": uid.Comprehensive3DSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
-COMPANION_CLASSES = uid.SecondaryCaptureImageStorage, uid.GrayscaleSoftcopyPresentationStateStorage
-SERVICES = [sop_class.Verification, FIND, GET, MOVE, COMMIT, *RESULT_CLASSES.values(), *COMPANION_CLASSES]
+ATTACHMENT_CLASSES = uid.SecondaryCaptureImageStorage, uid.GrayscaleSoftcopyPresentationStateStorage
+SERVICES = [sop_class.Verification, FIND, GET, MOVE, COMMIT, *RESULT_CLASSES.values(), *ATTACHMENT_CLASSES]
 PLAIN: list[str] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 COMPRESSED = [
     *(uid.JPEGLosslessSV1, uid.JPEGLossless, uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.HTJ2KLossless),

@@ -24,12 +24,12 @@ Rejection = tuple[int, int, int]
 CALLING_UNKNOWN, CALLED_UNKNOWN, BUSY = (1, 1, 3), (1, 1, 7), (2, 3, 2)
 
 
-class Desk(Protocol):
+class Receiver(Protocol):
     """What the listener needs of the node."""
 
     def new_arrival(self, kind: str, uid: str, syntax: str) -> Arrival: ...
     def take(self, arrival: Arrival, source: str, moved_for_us: bool = False) -> None: ...
-    def turned_away(self, why: str) -> None: ...
+    def note_refusal(self, why: str) -> None: ...
     def asked_to_commit(self, source: str, request: Dataset) -> bool: ...
     def told_of_commitment(self, source: str, report: Dataset) -> None: ...
 
@@ -48,8 +48,8 @@ def store_status(event: evt.Event, take: Callable[[Arrival], None]) -> Dataset:
 
 
 class Listener:
-    def __init__(self, config: Config, desk: Desk) -> None:
-        self._config, self._desk = config, desk
+    def __init__(self, config: Config, receiver: Receiver) -> None:
+        self._config, self._receiver = config, receiver
         listen, limits = config.listen, config.limits
         entity = wire.new_entity(listen.ae_title)
         entity.add_supported_context(Verification)
@@ -59,7 +59,7 @@ class Listener:
         entity.acse_timeout, entity.network_timeout = wire.GREETING_SECONDS, limits.idle_seconds
         context = tls_context(config.tls, serving=True) if listen.tls and config.tls else None
         handlers = [
-            *wire.handlers(limits.idle_seconds, desk.new_arrival),
+            *wire.handlers(limits.idle_seconds, receiver.new_arrival),
             (evt.EVT_REQUESTED, self._on_request),
             (evt.EVT_C_STORE, self._on_store),
             (evt.EVT_N_ACTION, self._on_action),
@@ -111,16 +111,16 @@ class Listener:
             (name for name, peer in peers.items() if peer.ae_title == calling and calls_from(peer, address)), None
         )
         if source is None:
-            self._desk.turned_away(f"{calling!r} at {address} is not a known peer")
+            self._receiver.note_refusal(f"{calling!r} at {address} is not a known peer")
             return CALLING_UNKNOWN
         if called != self._config.listen.ae_title:
-            self._desk.turned_away(
+            self._receiver.note_refusal(
                 f"{calling!r} at {address} called us {called!r}, not {self._config.listen.ae_title!r}"
             )
             return CALLED_UNKNOWN
         with self._admitting:
             if len(self._open()) >= self._config.limits.associations:
-                self._desk.turned_away(f"{self._config.limits.associations} associations are open already")
+                self._receiver.note_refusal(f"{self._config.limits.associations} associations are open already")
                 return BUSY
             self._sources[association] = source
         return None
@@ -128,12 +128,12 @@ class Listener:
     def _on_store(self, event: evt.Event) -> Dataset:
         originator = getattr(event.request, "MoveOriginatorApplicationEntityTitle", None) or ""
         ours = originator.strip() == self._config.listen.ae_title
-        return store_status(event, lambda arrival: self._desk.take(arrival, self._sources[event.assoc], ours))
+        return store_status(event, lambda arrival: self._receiver.take(arrival, self._sources[event.assoc], ours))
 
     def _on_action(self, event: evt.Event) -> tuple[int, None]:
-        answered = self._desk.asked_to_commit(self._sources[event.assoc], event.action_information)
+        answered = self._receiver.asked_to_commit(self._sources[event.assoc], event.action_information)
         return SUCCESS if answered else RESOURCE_LIMITATION, None
 
     def _on_report(self, event: evt.Event) -> tuple[int, None]:
-        self._desk.told_of_commitment(self._sources[event.assoc], event.event_information)
+        self._receiver.told_of_commitment(self._sources[event.assoc], event.event_information)
         return SUCCESS, None

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.artifacts.marks import Frame, Imprint, Kind, Mark
+from models.artifacts.marks import FilmMarks, Frame, Kind, Mark
 from models.artifacts.windows import SIDE, Windows, _cosines, _windows
 from models.imaging.pixels import shrink
 from models.inference.picture import Picture
@@ -60,7 +60,7 @@ def test_any_image_gives_finite_marks(rows, columns, greys):
 @pytest.mark.parametrize(("x", "same"), [(400, True), (800, True), (300, True), (600, False)])
 def test_a_place_is_followed_through_scaling_and_cropping(x, same):
     here, there = (
-        Imprint(Frame(size, size), [Mark(Kind.COLUMN, at, 0, 1, -1)]) for size, at in ((2000, 800), (1000, x))
+        FilmMarks(Frame(size, size), [Mark(Kind.COLUMN, at, 0, 1, -1)]) for size, at in ((2000, 800), (1000, x))
     )
     assert here.shown_by([there]).any() == same
 
@@ -70,7 +70,7 @@ def test_teaching_makes_a_stations_windows_likelier():
         components = windows.unmixing @ _cosines() @ _windows(image).reshape(SIDE**2, -1)
         return np.logaddexp(components, -components).sum(axis=0).mean() - np.linalg.slogdet(windows.unmixing)[1]
 
-    image, windows = shrink(chest(), 128).astype(np.float32) / 255, Windows.untaught()
+    image, windows = shrink(chest(), 128).astype(np.float32) / 255, Windows.initial()
     for _ in range(20):
-        windows = windows.taught(image[:, :60])
-    assert surprise(windows, image[:, 60:]) < surprise(Windows.untaught(), image[:, 60:]) - 5
+        windows = windows.updated(image[:, :60])
+    assert surprise(windows, image[:, 60:]) < surprise(Windows.initial(), image[:, 60:]) - 5

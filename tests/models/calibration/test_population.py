@@ -8,11 +8,11 @@ from models.numeric import unit
 def test_a_sites_common_lean_is_taken_out_once_it_has_enough_patients(calibration):
     random = np.random.default_rng(0)
     strangers = unit(random.normal(size=(200, 256)) + 0.6 * random.normal(size=256))
-    adapted = calibration.cohort.adapted(strangers)
+    adapted = calibration.population.adapted(strangers)
     assert (strangers[:100] @ strangers[100:].T).mean() > 0.2
     assert (adapted.centre(strangers[:100]) @ adapted.centre(strangers[100:]).T).mean() == pytest.approx(0, abs=0.02)
-    assert adapted.foreignness(calibration.cohort) == 1
-    assert calibration.cohort.adapted(strangers[:5]) is calibration.cohort
+    assert adapted.foreignness(calibration.population) == 1
+    assert calibration.population.adapted(strangers[:5]) is calibration.population
 
 
 def traffic(right_mean, misfiled_share, count=10_000):
@@ -24,14 +24,14 @@ def traffic(right_mean, misfiled_share, count=10_000):
 
 @pytest.mark.parametrize("misfiled_share", [0, 0.001, 0.3])
 def test_true_misfiles_however_many_do_not_raise_the_threshold(misfiled_share):
-    _, scores, decoys = traffic(-9, misfiled_share)
-    assert raised_threshold(scores, decoys, 2.5, 0.002) == 2.5
+    _, scores, impostor_scores = traffic(-9, misfiled_share)
+    assert raised_threshold(scores, impostor_scores, 2.5, 0.002) == 2.5
 
 
 def test_a_site_that_would_overspend_its_budget_is_brought_back_near_it():
-    right, scores, decoys = traffic(-3, 0.001)
+    right, scores, impostor_scores = traffic(-3, 0.001)
     assert (right > 2.5).mean() > 0.03
-    assert 0.001 < (right > raised_threshold(scores, decoys, 2.5, 0.002)).mean() < 0.004
+    assert 0.001 < (right > raised_threshold(scores, impostor_scores, 2.5, 0.002)).mean() < 0.004
 
 
 def test_a_smaller_budget_is_a_higher_threshold(calibration):

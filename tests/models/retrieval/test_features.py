@@ -11,12 +11,12 @@ from models.imaging.geometry import Box, Pose
 from models.imaging.pixels import to_png
 from models.inference.analysis import Analysis
 from models.inference.manifest import Manifest
-from models.inference.outputs import Look
+from models.inference.outputs import VisualEmbedding
 from models.numeric import unit
-from models.retrieval.features import MEASURES, Lineup, Portrait
+from models.retrieval.features import MEASURES, Candidates, Features
 from models.retrieval.fit import Collection, findings_of
-from models.retrieval.precision import fit_ranker
-from models.retrieval.rerank import FILE, Ranker, networks_of
+from models.retrieval.precision import fit_reranker
+from models.retrieval.rerank import FILE, Reranker, networks_of
 from node.modelops.rerank import cross_validate, figures
 from tests.support.films import ANN, BETH, ONE_BOX, TWO_BOXES, film
 
@@ -33,7 +33,7 @@ def real(film_of):
 def test_a_stored_box_comes_back_upright_and_covers_some_cells(real, box, crop, pose):
     analysis = replace(real[ANN[0]], crop=crop, pose=Pose.numbered(pose))
     assert analysis.upright_box(analysis.stored_box(box)) == pytest.approx(box, abs=1e-9)
-    assert Portrait(analysis).cover(box).sum() == pytest.approx(1)
+    assert Features(analysis).cover(box).sum() == pytest.approx(1)
 
 
 def test_a_box_in_the_trimmed_border_is_nowhere(real):
@@ -42,21 +42,21 @@ def test_a_box_in_the_trimmed_border_is_nowhere(real):
 
 @pytest.mark.parametrize("name", MEASURES)
 def test_every_measure_puts_the_stored_form_of_a_film_first(real, manifest, name):
-    query, *others = map(Portrait, real.values())
-    same = Portrait(Analysis.from_bytes(query.analysis.to_bytes()))
-    lineup = Lineup(query, [*others, same], np.array([np.nan, np.nan, np.nan, 0]))
-    assert lineup.measure(name, np.array(Ranker.load(manifest).metric)).argmax() == 3
+    query, *others = map(Features, real.values())
+    same = Features(Analysis.from_bytes(query.analysis.to_bytes()))
+    candidates = Candidates(query, [*others, same], np.array([np.nan, np.nan, np.nan, 0]))
+    assert candidates.measure(name, np.array(Reranker.load(manifest).metric)).argmax() == 3
 
 
 def test_a_region_decides_between_films_that_differ_in_two_places(real, manifest):
     def changed(columns):
-        regions = real[ANN[0]].look.regions.copy()
+        regions = real[ANN[0]].visual.regions.copy()
         regions[..., columns] += 1
-        return Portrait(replace(real[ANN[0]], look=Look(real[ANN[0]].look.vector, regions)))
+        return Features(replace(real[ANN[0]], visual=VisualEmbedding(real[ANN[0]].visual.vector, regions)))
 
-    lineup = Lineup(Portrait(real[ANN[0]]), [changed(slice(8, 16)), changed(slice(8))], np.full(2, np.nan))
+    candidates = Candidates(Features(real[ANN[0]]), [changed(slice(8, 16)), changed(slice(8))], np.full(2, np.nan))
     regions = Box(0.1, 0.2, 0.3, 0.6), Box(0.7, 0.2, 0.9, 0.6)
-    assert [Ranker.load(manifest).scores(replace(lineup, region=box)).argmax() for box in regions] == [0, 1]
+    assert [Reranker.load(manifest).scores(replace(candidates, region=box)).argmax() for box in regions] == [0, 1]
 
 
 def test_small_and_unlabelled_films_are_not_judged():
@@ -74,7 +74,7 @@ def made_up(like, count):
         semantic = unit(np.r_[np.eye(3)[kind][:2] * 0.6, random.normal(size=6)])
         analysis = replace(like, png=blank, detections=replace(like.detections, semantic=semantic))
         labels = ("Mass", "Edema", "No Finding")[kind]
-        films[Labelled(film=str(number), patient=str(number // 2), order=number % 2, labels=labels)] = Portrait(
+        films[Labelled(film=str(number), patient=str(number // 2), order=number % 2, labels=labels)] = Features(
             analysis
         )
     return films
@@ -87,13 +87,13 @@ def test_the_fit_learns_the_metric_and_says_what_it_adds(real, manifest, tmp_pat
     assert found["Search alone: semantic"]["value"] < 0.6
     assert found["Gain from metric"]["low"] > 0.1
     assert found["Gain from keypoints"]["value"] == pytest.approx(0, abs=0.01)
-    ranker = fit_ranker(Collection(films), networks_of(manifest))
-    assert ranker.thorough["metric"] == max(ranker.thorough.values()) == ranker.thorough["visual"]
-    ranker.save(manifest.model_copy(update={"folder": tmp_path}))
-    assert Ranker.load(Manifest.load(tmp_path)) == ranker
+    reranker = fit_reranker(Collection(films), networks_of(manifest))
+    assert reranker.thorough["metric"] == max(reranker.thorough.values()) == reranker.thorough["visual"]
+    reranker.save(manifest.model_copy(update={"folder": tmp_path}))
+    assert Reranker.load(Manifest.load(tmp_path)) == reranker
     (tmp_path / FILE).write_text("{")
     with pytest.raises(ModelError, match="not the file that the manifest names"):
-        Ranker.load(Manifest.load(tmp_path))
+        Reranker.load(Manifest.load(tmp_path))
 
 
 def test_too_few_patients_are_refused(real):

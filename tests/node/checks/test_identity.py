@@ -90,14 +90,14 @@ def test_a_filled_value_never_speaks_against_a_film(calibration):
 
 def test_a_match_to_another_patient_never_alerts_alone(check, film_of):
     twin = film_of(film(ANN[2], "TWIN"))
-    assert kinds(check(film(ANN[1], on=9), rival=twin)) == []
-    assert kinds(check(film(ANN[1], on=9), film(ANN[0]), rival=twin)) == []
+    assert kinds(check(film(ANN[1], on=9), nearest_other=twin)) == []
+    assert kinds(check(film(ANN[1], on=9), film(ANN[0]), nearest_other=twin)) == []
 
 
 @pytest.mark.parametrize("header", [{"PatientSex": "M"}, {"PatientAge": "025Y"}])
 def test_with_a_header_that_does_not_fit_it_catches_a_misfile_into_an_empty_record(check, film_of, header):
     owner = film_of(film(ANN[0], "OWNER"))
-    result = check(film(ANN[1], on=9, **header), rival=owner)
+    result = check(film(ANN[1], on=9, **header), nearest_other=owner)
     assert (result.identity.verdict, kinds(result), result.likely_owner.film) == (
         "no_prior",
         ["wrong_patient"],

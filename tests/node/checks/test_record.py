@@ -7,12 +7,16 @@ from node.checks.record import Entry, choose_priors, in_order
 from node.domain.film import Header
 
 
-def entry(rank, study, hours=None, timed=True):
+def entry(arrival_order, study, hours=None, timed=True):
     acquired = None if hours is None else datetime(2024, 1, 1) + timedelta(hours=hours)
     header = Header(
-        sop_instance_uid=str(rank), study_instance_uid=str(study), patient_id="P", acquired=acquired, timed=timed
+        sop_instance_uid=str(arrival_order),
+        study_instance_uid=str(study),
+        patient_id="P",
+        acquired=acquired,
+        timed=timed,
     )
-    return Entry(rank, header, rank)
+    return Entry(arrival_order, header, arrival_order)
 
 
 def ids(subject, *others):
@@ -22,7 +26,9 @@ def ids(subject, *others):
 @given(st.lists(st.integers(0, 8), min_size=1, max_size=14), st.randoms())
 def test_priors_are_the_latest_five_earlier_studies_whatever_the_order_of_arrival(studies, random):
     ranks = random.sample(range(1, len(studies) + 1), len(studies))
-    record = in_order(entry(rank, study, hours=30 * study) for rank, study in zip(ranks, studies, strict=True))
+    record = in_order(
+        entry(arrival_order, study, hours=30 * study) for arrival_order, study in zip(ranks, studies, strict=True)
+    )
     for subject in record:
         own = int(subject.header.study_instance_uid)
         chosen = [int(each.header.study_instance_uid) for each in choose_priors(subject, record)]

@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import pytest
 
-from node.checks.report_agreement import Seen, check_reading, sure_enough
+from node.checks.report_agreement import Seen, check_agreement, sure_enough
 from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Header
 from node.domain.result import Finding, Heart, Identity, Result
@@ -22,7 +22,7 @@ def seen(*findings, has_priors=False, **more):
 
 
 def weigh(text, *films, **report):
-    return check_reading(Report(text=text, **report), parse(text, load_vocabulary()), films, sure_enough(0.01))
+    return check_agreement(Report(text=text, **report), parse(text, load_vocabulary()), films, sure_enough(0.01))
 
 
 def kinds(text, *films, **report):

@@ -51,7 +51,7 @@ def test_a_folder_is_checked_in_date_order_and_ranked(folder):
 
 
 def test_an_interrupted_audit_carries_on_and_notices_what_has_changed(folder, monkeypatch):
-    def interrupted(casebook, image):
+    def interrupted(records, image):
         raise InterruptedError
 
     with monkeypatch.context() as patch:

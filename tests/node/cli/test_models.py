@@ -77,8 +77,8 @@ def test_a_calibration_can_be_fitted_from_a_labelled_set_and_loaded(tmp_path, ma
 def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
     """Simulated vectors: at this site one person's films are far less alike than the shipped fit expects."""
     random, seen = np.random.default_rng(0), film_of(film(chest()))
-    casebook = site.start().node.casebook
-    values, axes = np.linalg.eigh(casebook.calibration.cohort.covariance)
+    records = site.start().node.records
+    values, axes = np.linalg.eigh(records.calibration.population.covariance)
 
     def draw():
         return axes @ (np.sqrt(values.clip(0)) * random.normal(size=256))
@@ -93,23 +93,23 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
                 analysis = replace(
                     seen.analysis,
                     png=to_png(random.integers(256, size=(8, 8), dtype=np.uint8)),
-                    person=replace(seen.analysis.person, vector=vector),
+                    person=replace(seen.analysis.identity, vector=vector),
                 )
                 uids = {"sop_instance_uid": f"1.{patient}.{visit}", "study_instance_uid": f"2.{patient}.{visit}"}
                 header = seen.header.model_copy(update={"patient_id": f"P{patient}", "acquired": None, **uids})
-                importing.check(casebook, importing.enter(casebook, header, analysis))
+                importing.check(records, importing.enter(records, header, analysis))
     with pytest.raises(ModelError, match="still open"):
-        fit_site(casebook)
+        fit_site(records)
     while alerts := site.json("alerts", "list"):
         alert = alerts[0]
         truly = alert["sop_instance_uid"] == "1.129.4"
-        casebook.review(alert["number"], AlertState.CONFIRMED if truly else AlertState.DISMISSED, "kim", None)
+        records.review(alert["number"], AlertState.CONFIRMED if truly else AlertState.DISMISSED, "kim", None)
 
-    fitted = fit_site(casebook)
+    fitted = fit_site(records)
     assert (fitted.confirmed, fitted.dismissed > 0, fitted.loss_after < fitted.loss_before) == (1, True, True)
     assert "the new calibration" in site.cli("models", "calibrate")
     site.stop()
-    assert site.start().node.casebook.calibration.thresholds.identity == fitted.identity
+    assert site.start().node.records.calibration.thresholds.identity == fitted.identity
     assert "the model's own calibration" in site.cli("models", "calibrate", "--reset")
 
 

@@ -11,7 +11,7 @@ from models.errors import ModelError
 from models.imaging.pixels import to_png
 from models.inference.picture import Picture
 from node.dicom.files.header import read_header
-from node.modelops.opening import open_casebook
+from node.modelops.opening import open_records
 from node.records import importing
 from node.support.errors import NodeError
 from storage.store import Store
@@ -47,14 +47,14 @@ def stocked(site, film_of):
     """The films borrow one film's outputs, with features that show the ring, so that no network need run."""
     outputs, random = film_of(film(chest())).analysis, np.random.default_rng(0)
     with Store(site.config.data_dir, site.config.key_path) as store:
-        casebook, _ = open_casebook(site.config, store)
+        records, _ = open_records(site.config, store)
         for number in range(COUNT):
             dataset = ringed(number)
             features, vector = random.normal(size=768) + number % 2, random.normal(size=256)
             person = replace(outputs.person, features=features, vector=vector / np.linalg.norm(vector))
             picture = Picture.of(dataset.pixel_array)
             analysis = replace(outputs, png=to_png(picture.pixels), crop=picture.crop, person=person)
-            importing.enter(casebook, read_header(dataset), analysis)
+            importing.enter(records, read_header(dataset), analysis)
     return site
 
 
@@ -139,8 +139,8 @@ def test_a_new_model_analyses_the_labelled_films_again_without_holding_up_a_chec
     with Store(stocked.config.data_dir, stocked.config.key_path) as store:
         first, second, *_ = store.images.ids()
         store.images.update(first, model="an earlier one")
-        casebook, manifest = open_casebook(stocked.config, store, networks=networks)
-        assert casebook.questioner.answers(casebook.shelf.film(second), wait=False) == {}
-        assert [casebook.questioner.prepare() for _ in range(3)] == [True, True, False]
+        records, manifest = open_records(stocked.config, store, networks=networks)
+        assert records.questions.answers(records.films.film(second), wait=False) == {}
+        assert [records.questions.prepare() for _ in range(3)] == [True, True, False]
         assert store.images.get(first).model == manifest.version
-        assert casebook.questioner.answers(casebook.shelf.film(second), wait=False)["ring"].answer == "yes"
+        assert records.questions.answers(records.films.film(second), wait=False)["ring"].answer == "yes"

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from models.errors import ModelError
-from models.indications.fit import common_findings, fit_ranker
+from models.indications.fit import common_findings, fit_predictor
 from models.indications.predictor import Inputs
 from models.training import indications as networks
 from node.modelops.indications import stored_reports
@@ -104,7 +104,7 @@ def test_the_ranking_learns_from_denied_symptoms_and_joins_with_a_film(site, rep
     )
     assert opacity["probability"] > max(opacity["film"], opacity["reason"])
     with Store(site.config.data_dir, site.config.key_path) as store:
-        assert "zebedee" not in store.facts.get("ranker")["words"]
+        assert "zebedee" not in store.node_state.get("ranker")["words"]
 
 
 @pytest.mark.parametrize("method", ["dense", "cnn"])
@@ -115,10 +115,10 @@ def test_a_network_runs_without_torch_as_it_does_with_it(reports, method):
         kept.append(networks.trained(inputs, truth, convolved=method == "cnn"))
         return {"weights": kept[0].weights()}
 
-    ranker = fit_ranker(examples, common_findings(examples), method, fit)
+    predictor = fit_predictor(examples, common_findings(examples), method, fit)
     requests = [request_of(reason, 70, "F", load_vocabulary()) for reason in ("", "fever, fever, ankle swelling")]
-    inputs = Inputs.of(requests, ranker.words)
+    inputs = Inputs.of(requests, predictor.words)
     expected = kept[0](torch.from_numpy(inputs.words), torch.from_numpy(inputs.person)).sigmoid().detach()
-    np.testing.assert_allclose(ranker.chances(requests), expected, atol=1e-5)
+    np.testing.assert_allclose(predictor.chances(requests), expected, atol=1e-5)
     with pytest.raises(ModelError, match="200 patients"):
         common_findings(examples[:50])

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 from models.errors import ModelError
 from models.imaging.pixels import to_png
 from node.cli import app
-from node.modelops.opening import open_casebook
+from node.modelops.opening import open_records
 from node.records.importing import check, enter
 from node.support.errors import NodeError
 from storage.store import Store
@@ -23,9 +23,9 @@ def datasets(site, film_of):
         for on, (name, patient) in enumerate(names.items())
     }
     with Store(site.config.data_dir, site.config.key_path) as store:
-        casebook, _ = open_casebook(site.config, store)
+        records, _ = open_records(site.config, store)
         for each in map(film_of, made.values()):
-            check(casebook, enter(casebook, each.header, each.analysis))
+            check(records, enter(records, each.header, each.analysis))
     return made
 
 

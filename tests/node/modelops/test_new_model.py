@@ -15,7 +15,7 @@ from models.errors import ModelError
 from models.inference.manifest import GATE, Manifest, digest
 from models.inference.networks import Networks
 from node.modelops import registry
-from node.modelops.opening import open_casebook
+from node.modelops.opening import open_records
 from node.records import importing
 from storage.alerts import AlertState
 from storage.store import Store
@@ -148,19 +148,22 @@ def test_a_rebuild_cut_short_carries_on_and_keeps_priors_and_reviews(site, tmp_p
     datasets = [film(name, on=day) for day, name in enumerate((ANN[0], ANN[1], BETH[0]))]
     datasets[0].PixelData = np.rot90(datasets[0].pixel_array, 2).tobytes()
     with Store(site.config.data_dir, site.config.key_path) as store:
-        casebook, ids = open_casebook(site.config, store)[0], []
+        records, ids = open_records(site.config, store)[0], []
         for seen in map(film_of, datasets):
-            ids.append(importing.enter(casebook, seen.header, seen.analysis))
-            importing.check(casebook, ids[-1])
-        casebook.review(site.json("alerts", "list")[0]["number"], AlertState.CONFIRMED, "kim", "seen")
+            ids.append(importing.enter(records, seen.header, seen.analysis))
+            importing.check(records, ids[-1])
+        records.review(site.json("alerts", "list")[0]["number"], AlertState.CONFIRMED, "kim", "seen")
         before = site.json("alerts", "list", "--all"), [store.images.get(each).result for each in ids]
-        films = [casebook.shelf.film(each) for each in ids]
+        films = [records.films.film(each) for each in ids]
 
         other = variant(manifest, calibration, tmp_path / "model")
         site.cli("models", "use", other.folder, "--force")
         # As a node leaves it that is killed after one film.
-        assert open_casebook(site.config, store)[0].shelf.film(ids[1])
-        assert (site.json("models", "list")[0]["to_rebuild"], store.images.without_decoy()) == (2, [ids[2], ids[1]])
+        assert open_records(site.config, store)[0].films.film(ids[1])
+        assert (site.json("models", "list")[0]["to_rebuild"], store.images.without_impostor_score()) == (
+            2,
+            [ids[2], ids[1]],
+        )
 
     site.cli("backup", tmp_path / "backup")
     shutil.rmtree(site.config.data_dir)
@@ -168,10 +171,10 @@ def test_a_rebuild_cut_short_carries_on_and_keeps_priors_and_reviews(site, tmp_p
     store = site.start().store
     until(lambda: not store.images.not_of_model(other.version))
     assert (site.json("alerts", "list", "--all"), [store.images.get(each).result for each in ids]) == before
-    for old, new in zip(films, map(site.node.casebook.shelf.film, ids), strict=True):
+    for old, new in zip(films, map(site.node.records.films.film, ids), strict=True):
         facts = attrgetter("png", "crop", "pose", "marks")
         assert facts(new.analysis) == facts(old.analysis)
-        assert new.analysis.person.vector == pytest.approx(old.analysis.person.vector, abs=1e-4)
+        assert new.analysis.identity.vector == pytest.approx(old.analysis.identity.vector, abs=1e-4)
     site.forward(later := film(ANN[2], on=9))
     assert set(site.line(later)["identity"]["priors"]) == {each.SOPInstanceUID for each in datasets[:2]}
 

@@ -69,24 +69,24 @@ def test_a_folder_with_nothing_to_read_is_refused(tmp_path):
         invoke("models", "data", tmp_path)
 
 
-def test_the_store_leaves_out_misfiles_but_holds_out_those_only_suspected(casebook, film_of):
+def test_the_store_leaves_out_misfiles_but_holds_out_those_only_suspected(records, film_of):
     patient, ids = next(ids_in("dev")), []
     for day, name in enumerate((ANN[0], ANN[1], BETH[0])):
         seen = film_of(film(name, patient, day))
-        ids.append(importing.enter(casebook, seen.header, seen.analysis))
-        importing.check(casebook, ids[-1])
+        ids.append(importing.enter(records, seen.header, seen.analysis))
+        importing.check(records, ids[-1])
 
     def held():
-        data = StoredFilms(casebook.shelf)
+        data = StoredFilms(records.films)
         data.films = with_splits(data.films)
         return data, [int(row.film) for rows in unseen(data) for row in rows]
 
     data, kept = held()
     assert (data.oddities, kept) == ({str(ids[2]): SUSPECTED}, ids)
     assert np.array_equal(data.pixels(data.films[2]), seen.analysis.pixels)
-    casebook.review(1, AlertState.CONFIRMED, "kim", None)
+    records.review(1, AlertState.CONFIRMED, "kim", None)
     assert held()[1] == ids[:2]
-    casebook.store.images.delete(ids[0])
+    records.store.images.delete(ids[0])
     with pytest.raises(UnreadableFilm):
         data.pixels(data.films[0])
 

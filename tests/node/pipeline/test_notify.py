@@ -57,7 +57,7 @@ def test_a_burst_pauses_its_station_and_the_administrator_hears_once(site, hook)
         ("alert", "ICU"),
     ]
     assert (site.json("status")[0]["paused_stations"], len(site.json("alerts", "list"))) == (["ER1"], 5)
-    resume_quiet_stations(site.config, site.store, site.store.facts.get("paused:ER1") + 7200)
+    resume_quiet_stations(site.config, site.store, site.store.node_state.get("paused:ER1") + 7200)
     assert site.json("status")[0]["paused_stations"] == []
 
 

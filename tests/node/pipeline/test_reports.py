@@ -5,7 +5,7 @@ import time
 import pytest
 
 from node.demo.play import free_port
-from node.records.reports import reading_of
+from node.records.reports import agreement_of
 from storage import upkeep
 from tests.support.dictation import exchange, framed, oru, send_hl7, structured
 from tests.support.films import ANN, BETH, ONE_BOX, film
@@ -115,7 +115,7 @@ def test_reports_are_encrypted_backed_up_expired_and_forgotten(site, port):
     for patient in ("P1", "P2~N2^^^NHS", "P3"):
         send_hl7(port, oru(RIGHT, patient))
     weighed(site)
-    assert reading_of(site.store, 1).text == RIGHT
+    assert agreement_of(site.store, 1).text == RIGHT
     assert not any(b"lung opacity" in path.read_bytes() for path in site.config.data_dir.glob("store.db*"))
     site.cli("backup", site.folder / "backup")
     upkeep.expire(site.store, time.time() + 31 * upkeep.DAY, **site.config.retention.model_dump())

@@ -10,15 +10,15 @@ from pynetdicom.dsutils import encode
 
 from models.inference.analyser import Analyser
 from node.dicom.files.decoder import Decoders
-from node.modelops.opening import open_casebook
-from node.pipeline.analyse import Reading
-from node.pipeline.check import Checking
-from node.pipeline.compose import Composing
+from node.modelops.opening import open_records
+from node.pipeline.analyse import AnalyseStage
+from node.pipeline.check import CheckStage
+from node.pipeline.compose import ComposeStage
 from node.pipeline.intake import Intake
-from node.pipeline.priors import Priors
-from node.pipeline.retry import retry
-from node.pipeline.send import Courier
-from node.pipeline.worker import Bell
+from node.pipeline.priors import PriorsStage
+from node.pipeline.retry import retry_now
+from node.pipeline.send import Sender
+from node.pipeline.worker import Wakeup
 from storage.alerts import AlertState
 from storage.store import Store
 from tests.support.films import ANN, BETH, film
@@ -43,16 +43,16 @@ class Hospital(RuleBasedStateMachine):
     def restart(self):
         if self.store:
             self.store.close()
-        config, bell = self.config, Bell()
+        config, wakeup = self.config, Wakeup()
         self.store = store = Store(config.data_dir, config.key_path)
-        self.casebook, manifest = open_casebook(config, store)
-        self.intake = Intake(config, store, bell)
+        self.records, manifest = open_records(config, store)
+        self.intake = Intake(config, store, wakeup)
         self.stages = [
-            Reading(config, self.casebook, Analyser(self.networks, self.casebook.calibration.gate), self.decoder),
-            Priors(config, self.casebook, self.intake, bell, "pacs"),
-            Checking(config, self.casebook),
-            Composing(config, self.casebook.shelf, manifest),
-            Courier(config, store, bell, "pacs", lambda seconds: None),
+            AnalyseStage(config, self.records, Analyser(self.networks, self.records.calibration.gate), self.decoder),
+            PriorsStage(config, self.records, self.intake, wakeup, "pacs"),
+            CheckStage(config, self.records),
+            ComposeStage(config, self.records.films, manifest),
+            Sender(config, store, wakeup, "pacs", lambda seconds: None),
         ]
 
     @rule(number=st.integers(0, 4), patient=st.sampled_from(["A", "A", "A", "B"]), steps=st.integers(0, 5))
@@ -79,7 +79,7 @@ class Hospital(RuleBasedStateMachine):
     @rule(state=st.sampled_from([AlertState.CONFIRMED, AlertState.DISMISSED]))
     def review(self, state):
         for alert in self.store.alerts.in_state(AlertState.OPEN)[:1]:
-            self.casebook.review(alert.number, state, "kim", None)
+            self.records.review(alert.number, state, "kim", None)
 
     @invariant()
     def done_means_delivered(self):
@@ -90,7 +90,7 @@ class Hospital(RuleBasedStateMachine):
     def teardown(self):
         self.pacs.store_answers.clear()
         try:
-            retry(self.store, self.store.studies.unfinished())
+            retry_now(self.store, self.store.studies.unfinished())
             rounds = next(count for count in range(200) if not sum(stage.step() for stage in self.stages))
             assert rounds < 100
             for dataset in self.sent.values():
@@ -99,7 +99,7 @@ class Hospital(RuleBasedStateMachine):
                 assert self.store.studies.get(dataset.StudyInstanceUID).state == "done"
                 assert (report.PatientID, verdicts(report)) == (
                     dataset.PatientID,
-                    [self.casebook.shelf.line(image)["identity"]["verdict"]],
+                    [self.records.films.line(image)["identity"]["verdict"]],
                 )
         finally:
             self.pacs.stop()

@@ -14,7 +14,7 @@ from node.records import importing
 from node.records.admission import refile, withdraw
 from node.records.forgetting import forget
 from node.records.listing import alert_lines
-from node.records.records import Casebook
+from node.records.records import Records
 from storage.alerts import AlertState
 from tests.support.faults import blot, label, line, painted, stripes
 from tests.support.films import chest, film, labelled, save
@@ -31,8 +31,8 @@ def strangers():
 
 
 class Station:
-    def __init__(self, casebook, outputs):
-        self.casebook, self.store, self._outputs = casebook, casebook.store, outputs
+    def __init__(self, records, outputs):
+        self.records, self.store, self._outputs = records, records.store, outputs
         self.ids, self._films, self._random = [], strangers(), np.random.default_rng(0)
 
     def take(self, count, *paints, patient=None, pose=UPRIGHT, shape=lambda pixels: pixels, name="ROOM1", person=None):
@@ -50,27 +50,27 @@ class Station:
             )
             owner = f"P{number}" if patient is None else patient
             header = read_header(film(stored, owner, number, StationName=name, PatientSex=None, PatientAge=None))
-            self.ids.append(importing.enter(self.casebook, header, analysis))
-            importing.check(self.casebook, self.ids[-1])
+            self.ids.append(importing.enter(self.records, header, analysis))
+            importing.check(self.records, self.ids[-1])
 
     def alerted(self):
         """The places of the films whose line has a quality alert."""
         images = map(self.store.images.get, self.ids)
         return [
-            place for place, each in enumerate(images) if each and "quality" in self.casebook.shelf.line(each)["alerts"]
+            place for place, each in enumerate(images) if each and "quality" in self.records.films.line(each)["alerts"]
         ]
 
     def alerts(self):
-        return [each for each in alert_lines(self.casebook.shelf, AlertState.OPEN) if each["kind"] == "quality"]
+        return [each for each in alert_lines(self.records.films, AlertState.OPEN) if each["kind"] == "quality"]
 
     def review(self, state):
         (alert,) = self.alerts()
-        self.casebook.review(alert["number"], state, "admin", None)
+        self.records.review(alert["number"], state, "admin", None)
 
 
 @pytest.fixture
-def station(casebook, film_of):
-    return Station(casebook, film_of(film(chest())).analysis)
+def station(records, film_of):
+    return Station(records, film_of(film(chest())).analysis)
 
 
 @pytest.mark.parametrize("sound", [0, 15])
@@ -99,10 +99,10 @@ def test_a_black_blot_at_a_lungs_edge_is_found_though_its_contrast_varies(statio
 def test_the_films_that_show_a_fault_are_given_with_its_place(station):
     station.take(2)
     station.take(10, DEAD)
-    sightings = station.casebook.watch.sightings(station.ids[10])
-    assert list(sightings)[:2] == station.ids[10:]
-    assert sightings == {image: [(109, 0, 121, 384)] for image in station.ids[2:]}
-    assert station.casebook.watch.sightings(station.ids[9]) == {}
+    films_showing = station.records.detectors.films_showing(station.ids[10])
+    assert list(films_showing)[:2] == station.ids[10:]
+    assert films_showing == {image: [(109, 0, 121, 384)] for image in station.ids[2:]}
+    assert station.records.detectors.films_showing(station.ids[9]) == {}
 
 
 def test_markers_and_labels_are_no_fault(station):
@@ -159,8 +159,8 @@ def test_a_dismissal_outlasts_its_film_and_a_restart_but_covers_no_other_place(s
     station.take(10, DEAD)
     station.review(AlertState.DISMISSED)
     assert station.alerted() == []
-    forget(station.casebook.shelf, "P8", None, 0)
-    station.casebook = Casebook(station.casebook.shelf, station.casebook.calibration)
+    forget(station.records.films, "P8", None, 0)
+    station.records = Records(station.records.films, station.records.calibration)
     station.take(5, DEAD)
     assert station.alerts() == []
     station.take(10, DEAD, line(0.6))
@@ -171,10 +171,10 @@ def test_a_dismissal_outlasts_its_film_and_a_restart_but_covers_no_other_place(s
 def test_an_alert_whose_film_goes_passes_to_the_next(station, how):
     station.take(9, DEAD)
     if how == "forgotten":
-        forget(station.casebook.shelf, "P8", None, 0)
+        forget(station.records.films, "P8", None, 0)
     else:
-        withdraw(station.casebook, station.store.images.get(station.ids[8]), "rejected")
-    assert len(station.store.stations.imprints("ROOM1")) == 8
+        withdraw(station.records, station.store.images.get(station.ids[8]), "rejected")
+    assert len(station.store.stations.recent_marks("ROOM1")) == 8
     station.take(3, DEAD)
     assert station.alerted() == [9]
 
@@ -183,7 +183,7 @@ def test_refiling_its_film_does_not_reopen_a_reviewed_fault(station):
     station.take(9, DEAD)
     station.review(AlertState.CONFIRMED)
     image = station.store.images.get(station.ids[8])
-    refile(station.casebook, image, station.casebook.shelf.header(image).model_copy(update={"patient_id": "OTHER"}))
+    refile(station.records, image, station.records.films.header(image).model_copy(update={"patient_id": "OTHER"}))
     station.take(2, DEAD)
     assert station.alerts() == []
 
@@ -200,11 +200,11 @@ def test_the_model_learns_from_sound_films_and_not_from_a_fault(station):
 
 def test_only_the_latest_twenty_patients_are_kept_and_old_films_do_not_push_them_out(station):
     station.take(22)
-    kept = station.store.stations.imprints("ROOM1")
+    kept = station.store.stations.recent_marks("ROOM1")
     assert [each.image for each in kept] == station.ids[:1:-1]
     old = read_header(film(chest(), "OLD", -400, StationName="ROOM1"))
-    importing.check(station.casebook, importing.enter(station.casebook, old, station._outputs))
-    assert station.store.stations.imprints("ROOM1") == kept
+    importing.check(station.records, importing.enter(station.records, old, station._outputs))
+    assert station.store.stations.recent_marks("ROOM1") == kept
 
 
 def striped_films():

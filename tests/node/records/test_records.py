@@ -10,32 +10,32 @@ MAN = {"PatientSex": "M"}
 
 
 class Archive:
-    def __init__(self, casebook, film_of):
-        self.casebook, self._film_of, self.ids = casebook, film_of, []
+    def __init__(self, records, film_of):
+        self.records, self._film_of, self.ids = records, film_of, []
 
     def add(self, *datasets):
         for dataset in datasets:
             seen = self._film_of(dataset)
-            self.ids.append(importing.enter(self.casebook, seen.header, seen.analysis))
-            importing.check(self.casebook, self.ids[-1])
+            self.ids.append(importing.enter(self.records, seen.header, seen.analysis))
+            importing.check(self.records, self.ids[-1])
 
     def record(self, *names):
         """One patient's films, a day apart."""
         self.add(*(film(name, on=len(self.ids) + place) for place, name in enumerate(names)))
 
     def lines(self):
-        return [self.casebook.shelf.line(self.casebook.store.images.get(each)) for each in self.ids]
+        return [self.records.films.line(self.records.store.images.get(each)) for each in self.ids]
 
     def outcomes(self):
         return [" ".join([line["identity"]["verdict"], *line["alerts"]]) for line in self.lines()]
 
     def alerts(self):
-        return alert_lines(self.casebook.shelf, AlertState.OPEN)
+        return alert_lines(self.records.films, AlertState.OPEN)
 
 
 @pytest.fixture
-def archive(casebook, film_of):
-    return Archive(casebook, film_of)
+def archive(records, film_of):
+    return Archive(records, film_of)
 
 
 def test_one_misfile_opens_one_alert_and_is_not_a_prior(archive):
@@ -114,34 +114,34 @@ def test_each_issuers_patient_has_a_record_of_their_own(archive):
 
 def test_a_dismissed_film_is_a_prior_again_and_cannot_be_outvoted(archive):
     archive.record(ANN[0], BETH[0])
-    archive.casebook.review(1, AlertState.DISMISSED, "kim", "lost weight")
+    archive.records.review(1, AlertState.DISMISSED, "kim", "lost weight")
     archive.record(BETH[1])
     assert (archive.outcomes(), archive.alerts()) == (["no_prior", "inconclusive", "match"], [])
 
 
 def test_a_confirmed_alert_stays_where_it_is_until_the_reviewer_changes_their_mind(archive):
     archive.record(ANN[0], BETH[0])
-    archive.casebook.review(1, AlertState.CONFIRMED, "kim", None)
+    archive.records.review(1, AlertState.CONFIRMED, "kim", None)
     archive.record(BETH[1])
     assert archive.outcomes() == ["no_prior", "mismatch wrong_patient", "mismatch wrong_patient"]
-    archive.casebook.review(1, AlertState.DISMISSED, "kim", None)
+    archive.records.review(1, AlertState.DISMISSED, "kim", None)
     assert archive.outcomes() == ["no_prior", "inconclusive", "match"]
 
 
 def test_a_dismissed_header_alert_does_not_come_back_for_that_patient(archive):
     archive.record(CARL[0])
-    archive.casebook.review(1, AlertState.DISMISSED, "kim", None)
+    archive.records.review(1, AlertState.DISMISSED, "kim", None)
     archive.record(CARL[1])
     assert archive.outcomes() == ["no_prior", "match"]
 
 
 def test_an_unknown_alert_is_an_error(archive):
     with pytest.raises(NodeError, match="there is no alert 7"):
-        archive.casebook.review(7, AlertState.CONFIRMED, "kim", None)
+        archive.records.review(7, AlertState.CONFIRMED, "kim", None)
 
 
 def test_films_of_another_model_are_never_compared(archive):
     archive.record(BETH[0])
-    archive.casebook.store.images.update(archive.ids[0], model="another")
+    archive.records.store.images.update(archive.ids[0], model="another")
     archive.record(ANN[0])
     assert archive.outcomes()[1] == "no_prior"

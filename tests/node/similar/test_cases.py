@@ -4,12 +4,12 @@ import pytest
 
 from models.datasets.alterations import crop, reencode, rewindow
 from models.imaging.geometry import Pose
-from models.retrieval.rerank import Ranker
+from models.retrieval.rerank import Reranker
 from node.records import admission
 from node.records.forgetting import forget
 from node.records.importing import enter
 from node.similar import cases
-from node.similar.cases import UNRANKED, Finder
+from node.similar.cases import UNRANKED, CaseFinder
 from node.support.errors import NodeError
 from tests.support.films import ANN, BETH, CARL, ONE_BOX, TWO_BOXES, film, labelled, pixels
 
@@ -17,10 +17,10 @@ FILED = {"ANN": ANN[:3], "BETH": BETH[:2], "CARL": CARL[:2], "ONE": [ONE_BOX], "
 
 
 @pytest.fixture
-def filed(casebook, film_of):
+def filed(records, film_of):
     def file(image, patient, on=0):
         made = film_of(film(image, patient, on))
-        return casebook.shelf.film(enter(casebook, made.header, made.analysis))
+        return records.films.film(enter(records, made.header, made.analysis))
 
     return file
 
@@ -31,8 +31,8 @@ def films(filed):
 
 
 @pytest.fixture
-def finder(casebook, manifest, calibration, films):
-    return Finder(casebook.shelf, manifest, calibration)
+def finder(records, manifest, calibration, films):
+    return CaseFinder(records.films, manifest, calibration)
 
 
 def patients(found):
@@ -72,20 +72,20 @@ def test_a_region_is_in_pixels_of_the_image_as_it_is_stored(finder, films, film_
             finder.similar(turned, region=region)
 
 
-def test_films_that_have_gone_are_not_offered(finder, films, casebook, store):
+def test_films_that_have_gone_are_not_offered(finder, films, records, store):
     finder.similar(films[ANN[0]])
-    forget(casebook.shelf, "BETH", None, 1)
+    forget(records.films, "BETH", None, 1)
     finder.similar(films[ANN[0]])
-    admission.withdraw(casebook, store.images.get(films[ONE_BOX].id), "withdrawn")
+    admission.withdraw(records, store.images.get(films[ONE_BOX].id), "withdrawn")
     store.images.delete(films[TWO_BOXES].id)
     assert patients(finder.similar(films[ANN[0]])) == ["CARL"]
     assert store.db.value("SELECT count(*) FROM likenesses") == 5
 
 
-def test_a_refiled_film_counts_as_its_new_patient(finder, films, casebook, store):
+def test_a_refiled_film_counts_as_its_new_patient(finder, films, records, store):
     finder.similar(films[ANN[0]])
     moved = films[ONE_BOX]
-    admission.refile(casebook, store.images.get(moved.id), moved.header.model_copy(update={"patient_id": "ANN"}))
+    admission.refile(records, store.images.get(moved.id), moved.header.model_copy(update={"patient_id": "ANN"}))
     assert sorted(patients(finder.similar(films[ANN[0]]))) == ["BETH", "CARL", "TWO"]
 
 
@@ -96,11 +96,11 @@ def test_the_search_widens_past_a_patient_with_many_films(finder, films, filed, 
     assert len(finder.similar(films[ANN[0]], 1).cases) == 1
 
 
-def test_a_ranker_for_other_networks_is_never_used(casebook, manifest, calibration, films):
+def test_a_ranker_for_other_networks_is_never_used(records, manifest, calibration, films):
     retrained = manifest.networks["findings"].model_copy(update={"sha256": "0" * 64})
     other = manifest.model_copy(update={"networks": manifest.networks | {"findings": retrained}})
-    assert Ranker.load(other) is None
-    found = Finder(casebook.shelf, other, calibration).similar(films[ANN[0]], region=(9, 9, 99, 99))
+    assert Reranker.load(other) is None
+    found = CaseFinder(records.films, other, calibration).similar(films[ANN[0]], region=(9, 9, 99, 99))
     assert (len(found.cases), found.note) == (4, UNRANKED)
 
 

@@ -46,22 +46,27 @@ def test_every_page_needs_a_login_and_every_form_its_seal(site):
     stranger, ann = visitor(site), visitor(site, "ann")
     routes = [route for module in (alerts, films, login, overview) for route in module.router.routes]
     paths = {(method, route.path.format(number=1)) for route in routes for method in route.methods}
-    form, seal = {"verdict": "confirmed", "version": "0", "words": "P1"}, field(stranger.get("/login"), "seal")
+    form, csrf_token = (
+        {"verdict": "confirmed", "version": "0", "words": "P1"},
+        field(stranger.get("/login"), "csrf_token"),
+    )
     assert len(paths) > 12
     for method, path in paths - {("GET", "/login"), ("GET", "/pulse"), ("POST", "/login")}:
-        answer = stranger.get(path) if method == "GET" else stranger.post(path, form | {"seal": seal})
+        answer = stranger.get(path) if method == "GET" else stranger.post(path, form | {"csrf_token": csrf_token})
         assert answer.url.startswith(stranger.address + "/login"), path
         if method == "POST":
-            assert [ann.post(path, form | {"seal": each}).status_code for each in ("", seal, "é")] == [403] * 3, path
+            assert [ann.post(path, form | {"csrf_token": each}).status_code for each in ("", csrf_token, "é")] == [
+                403
+            ] * 3, path
     assert (stranger.logged_in, ann.logged_in) == (False, True)
 
 
 def test_the_login(site, caplog):
     caplog.set_level(logging.INFO, "priorcheck")
     ann = visitor(with_pages(site, "ann"))
-    form = {"name": "ann", "password": PASSWORD, "seal": field(ann.get("/login"), "seal")}
+    form = {"name": "ann", "password": PASSWORD, "csrf_token": field(ann.get("/login"), "csrf_token")}
     before = ann.http.cookies.values()
-    assert ann.post("/login", form | {"seal": ""}).status_code == 403
+    assert ann.post("/login", form | {"csrf_token": ""}).status_code == 403
     assert ann.post("/login", form, headers={"Origin": "http://127.0.0.1:1"}).status_code == 403
     assert ann.post("/login", form | {"name": "x" * 40_000}).status_code == 413
     assert words(ann.log_in("ann", "wrong")) == words(ann.log_in(PASSWORD, "wrong"))

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 from node.cli import app
 from node.support.errors import NodeError
 from node.web.accounts import Accounts, is_password_of
-from node.web.login_throttle import Doorkeeper, TooSoon
+from node.web.login_throttle import LoginThrottle, TooSoon
 from node.web.sessions import Sessions
 from storage.store import Store
 from tests.support.pages import PASSWORD
@@ -87,7 +87,7 @@ def door(store, monkeypatch):
     monkeypatch.setattr(
         "node.web.login_throttle.is_password_of", lambda account, password: account and password == PASSWORD
     )
-    return Doorkeeper(Accounts(store))
+    return LoginThrottle(Accounts(store))
 
 
 @pytest.mark.parametrize("name", ["ann", "nobody"])

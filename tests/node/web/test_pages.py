@@ -76,7 +76,7 @@ def test_films_that_are_withdrawn_or_forgotten_leave_the_pages(misfiled):
     assert roles(page) == ["On this record", "This film", "Likely true patient"]
     misfiled.cli("forget", "BETH-ID", "--yes")
     assert "BETH-ID" not in "".join(ann.get(path).text for path in ("/alerts/1", "/films/3/similar", "/queue"))
-    reject(misfiled.node.casebook, [misfiled.store.images.get(3).uid])
+    reject(misfiled.node.records, [misfiled.store.images.get(3).uid])
     late = ann.submit(page, "/alerts/1", verdict="confirmed")
     assert (late.status_code, "<image" in late.text, "needs no review" in words(late)) == (409, False, True)
     assert [ann.get(f"/films/3{path}").status_code for path in ("", "/timeline", "/similar")] == [200] * 3
@@ -186,6 +186,6 @@ def test_the_queue_tells_of_a_pacs_that_is_away_and_of_what_was_skipped(site):
     with_pages(site, "ann", pacs={"port": free_port(), "retrieve": "none"})
     site.send(film(chest(), "P1"), film(chest(), "P2", Modality="CT", SOPClassUID=CTImageStorage))
     ann = visitor(site, "ann")
-    until(lambda: site.store.facts.under(OUTAGE) and site.store.studies.counts()["skipped"])
+    until(lambda: site.store.node_state.under(OUTAGE) and site.store.studies.counts()["skipped"])
     assert re.search("has waited.*Trying pacs.*to be sent to pacs.*Sending 1.*Skipped 1", words(ann.get("/queue")))
     assert re.search("No picture is kept.*It was skipped", words(ann.get("/films/2")))

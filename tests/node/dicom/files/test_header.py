@@ -11,7 +11,7 @@ from pydicom.tag import Tag
 from node.dicom.files.header import can_be_referred_to, read_header
 from node.dicom.files.selection import why_not_a_film
 from node.dicom.files.writer import encode
-from node.domain.checked import Checked
+from node.domain.checked import CheckedFilm
 from node.domain.film import Header
 from node.domain.result import Finding, Identity, Result, Verdict
 from node.results.presentation import build_presentation
@@ -94,7 +94,7 @@ def test_any_header_can_be_read_stored_and_reported_on(manifest, written, shown)
     if not can_be_referred_to(header):
         return
     finding = Finding(label="mass", probability=0.9, box=(1, 1, 9, 9), side=None, zone="upper", tracking_uid="1.2")
-    checked = Checked(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR), findings=[finding]), [])
+    checked = CheckedFilm(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR), findings=[finding]), [])
     report = build_report([checked], manifest)
     assert read_header(report).patient_id == header.patient_id
     assert encode(report)

@@ -6,7 +6,7 @@ from typing import Any
 from storage.database import Database
 
 
-class Facts:
+class NodeState:
     def __init__(self, db: Database) -> None:
         self._db = db
 
