@@ -72,7 +72,7 @@ def _try(check: str, probe: Callable[[], str]) -> Outcome:
 
 def _store(config: Config) -> str:
     with Store(config.data_dir, config.key_path) as store:
-        store.db.verify()
+        store.verify()
         status = read_status(config, store)
     if status["free_disk_mb"] < config.limits.free_disk_mb:
         raise NodeError(

@@ -67,6 +67,18 @@ class Node:
         self._stack.close()
         log("stopped")
 
+    def why_unhealthy(self) -> list[str]:
+        """What a restart would help with."""
+        dead = [worker for worker in self.workers if worker.ident and not worker.is_alive() and not self.draining]
+        return [f"{worker.name} has stopped" for worker in dead]
+
+    def why_not_ready(self) -> list[str]:
+        """What would keep an image sent now from being taken and worked on. The PACS may be away."""
+        faults = [f"{worker.name} is not working" for worker in self.workers if worker.trouble or not worker.is_alive()]
+        if self.store.spool.free_bytes() < self.config.limits.free_disk_mb * 1e6:
+            faults.append("the disk is nearly full")
+        return ["draining"] if self.draining else faults
+
     def _start(self) -> None:
         config, stack = self.config, self._stack
         self.store = store = stack.enter_context(Store(config.data_dir, config.key_path))
@@ -76,7 +88,7 @@ class Node:
         upkeep.sweep_spool(store)
         self.metrics, self._intake = Metrics(config, store), Intake(config, store, self.wakeup)
         self._since = time.time()
-        self._take_up(networks := self._load(chosen_model(config)))
+        self._use_model(networks := self._load(chosen_model(config)))
         destinations = [*(name for name, peer in config.all_peers.items() if peer.reachable), *config.notify]
         self.workers = [
             *(Worker(name, partial(self._step, name), self.wakeup, POLLS.get(name, 0.25)) for name in self._stages),
@@ -88,7 +100,7 @@ class Node:
                 )
                 for name in (() if config.silent else destinations)
             ),
-            Worker("upkeep", self._keep_up, self.wakeup, poll=1, eager=False),
+            Worker("upkeep", self._upkeep, self.wakeup, poll=1, eager=False),
             Worker("changing model", self._follow_choice, self.wakeup, poll=0.5, eager=False),
         ]
         if config.web:
@@ -96,11 +108,11 @@ class Node:
 
             stack.enter_context(serve_web(self, config.web))
         stack.enter_context(listening_for_reports(config, store, self._intake, self.wakeup))
-        self._listener = Listener(config, self._intake)
+        self.listener = Listener(config, self._intake)
         for worker in self.workers:
             worker.start()
         stack.callback(self._drain)
-        address = f"{config.listen.host}:{config.listen.port}"
+        address = f"{config.listen.host}:{self.listener.port}"
         log(
             "listening",
             address=address,
@@ -115,7 +127,7 @@ class Node:
             return self._networks
         return at_low_priority(partial(Networks, manifest, self.config.device))
 
-    def _take_up(self, networks: Networks) -> None:
+    def _use_model(self, networks: Networks) -> None:
         """Make every stage that depends on the model. A step that is under way ends with the one it began with."""
         config, wakeup = self.config, self.wakeup
         records, manifest = open_records(config, self.store, networks.manifest.folder, networks)
@@ -152,7 +164,7 @@ class Node:
             networks = self._load(model)
             # Between studies if there is a gap, so that a result names the model that made it.
             self.wakeup.wait_until(lambda: not self.store.studies.any_moving(), GAP_SECONDS)
-            self._take_up(networks)
+            self._use_model(networks)
         except (ModelError, OSError) as error:
             log("model refused", logging.ERROR, error=str(error))
             self.wakeup.wait_until(lambda: chosen_model(self.config) != model, RETRY_SECONDS)
@@ -160,7 +172,7 @@ class Node:
         log("model changed", model=self.manifest.version)
         return True
 
-    def _keep_up(self) -> bool:
+    def _upkeep(self) -> bool:
         now = time.time()
         if now >= self._next_expiry:
             upkeep.expire(self.store, now, **self.config.retention.model_dump())
@@ -173,7 +185,7 @@ class Node:
         """Finish what can be finished. The rest is in the store, and the next start carries on with it."""
         self.draining, deadline = True, time.monotonic() + DRAIN_SECONDS
         log("draining")
-        self._listener.stop(patience=DRAIN_SECONDS / 2)
+        self.listener.stop(patience=DRAIN_SECONDS / 2)
         with contextlib.suppress(StoreError):
             self.wakeup.wait_until(self._is_idle, deadline - time.monotonic())
         self.wakeup.stopping.set()

@@ -18,6 +18,7 @@ from node.domain.film import Film, Header
 from node.modelops.registry import load_model
 from node.records.analysing import analyse
 from node.records.lines import image_line
+from node.support.errors import NodeError
 
 
 @dataclass(frozen=True)
@@ -51,4 +52,14 @@ class Standalone:
         result = check_film(read.film, priors, self._context)
         original = next((prior.header for prior in priors if result.copy_of and prior.id == result.copy_of.film), None)
         line = image_line(read.header, str(read.path), "analysed", None, result, copy_of=original)
-        return line, CheckedFilm(read.film.header, result, [prior.header for prior in priors])
+        return line, CheckedFilm(read.film.id, read.film.header, result, [prior.header for prior in priors])
+
+
+def check_file(path: Path, device: Device, model: Path) -> CheckedFilm:
+    """One film, with no priors."""
+    with Decoder() as decoder:
+        alone = Standalone(decoder, device, model)
+        line, checked = alone.check(next(alone.read([path])), [])
+    if checked is None:
+        raise NodeError(f"{path} is {line['status']}: {line['reason']}.")
+    return checked

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
-from storage.database import Database, marks
+from storage.database import placeholders
+from storage.table import Table
 
 
 class Origin(StrEnum):
@@ -27,7 +27,7 @@ class Image:
 
     id: int
     uid: str
-    kind: str
+    sop_class_uid: str
     study: str
     patient: str | None
     origin: str
@@ -39,7 +39,8 @@ class Image:
     header: str | None
     route: str | None
     model: str | None
-    rank: int | None
+    """The versions of the networks that analysed it."""
+    arrival_order: int | None
     """Its place in the order in which films joined their records."""
     asked: bool
     """Whether the PACS has given its priors."""
@@ -48,38 +49,76 @@ class Image:
     appeal: str | None
     result: str | None
 
+    @property
+    def is_film(self) -> bool:
+        return self.status == Status.ANALYSED
 
-class ImageTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
-    def add(self, *, uid: str, kind: str, study: str, origin: Origin, source: str, now: float, **more: Any) -> int:
-        return self._db.insert(
-            "images",
-            uid=uid,
-            kind=kind,
-            study=study,
-            origin=origin.value,
-            source=source,
-            received_at=now,
-            status=Status.RECEIVED.value,
-            **more,
-        )
+class ImageTable(Table[Image]):
+    name, row = "images", Image
 
-    def get(self, image: int) -> Image | None:
-        return next(iter(self._where("id = ?", image)), None)
+    def add(
+        self, uid: str, sop_class: str, study: str, origin: Origin, source: str, now: float, spooled: str | None = None
+    ) -> int:
+        names = {"uid": uid, "sop_class_uid": sop_class, "study": study, "origin": origin, "source": source}
+        return self._db.insert("images", **names, received_at=now, spooled=spooled, status=Status.RECEIVED)
 
-    def update(self, image: int, **values: Any) -> None:
-        self._db.update("images", "id", image, **values)
+    def save_header(self, image: int, uid: str, study: str, patient: str | None, header: str) -> None:
+        self._set(image, uid=uid, study=study, patient=patient, header=header)
+
+    def save_refusal(self, image: int, status: Status, reason: str) -> None:
+        self._set(image, status=status, reason=reason)
+
+    def save_analysis(self, image: int, model: str, content: bytes) -> None:
+        self._db.execute("INSERT INTO analyses VALUES (?, ?2) ON CONFLICT DO UPDATE SET content = ?2", image, content)
+        self._set(image, status=Status.ANALYSED, reason=None, model=model)
+
+    def save_result(self, image: int, result: str, appeal: str) -> None:
+        self._set(image, result=result, appeal=appeal)
+
+    def clear_result(self, image: int) -> None:
+        self._set(image, result=None, appeal=None)
+
+    def mark_forwarded(self, image: int, source: str, route: str) -> None:
+        self._set(image, origin=Origin.FORWARDED, source=source, route=route)
+
+    def mark_audited(self, image: int) -> None:
+        self._set(image, origin=Origin.AUDITED)
+
+    def mark_archived(self, image: int) -> None:
+        self._set(image, archived=True)
+
+    def mark_asked(self, image: int, archived: bool) -> None:
+        self._set(image, asked=True, archived=archived)
+
+    def join_record(self, image: int) -> None:
+        """Give it the next place in the order of arrival, unless it has one."""
+        last = "SELECT coalesce(max(arrival_order), 0) FROM images"
+        self._db.execute(f"UPDATE images SET arrival_order = ({last}) + 1 WHERE id = ? AND arrival_order ISNULL", image)
+
+    def leave_record(self, image: int) -> None:
+        self._set(image, result=None, appeal=None, arrival_order=None, asked=False)
+
+    def withdraw(self, image: int, reason: str) -> None:
+        """Keep only the note that it was skipped."""
+        self._set(image, status=Status.SKIPPED, reason=reason, result=None, arrival_order=None)
+        for table in ("analyses", "identity_vectors", "scores"):
+            self._db.execute(f"DELETE FROM {table} WHERE image = ?", image)
+
+    def retry_study(self, study: str) -> None:
+        """Have its priors asked for again, and its unreadable files read again."""
+        self._db.execute("UPDATE images SET asked = 0 WHERE study = ?", study)
+        kept = "study = ? AND +status = 'unreadable' AND spooled NOTNULL"
+        self._db.execute(f"UPDATE images SET status = 'received', reason = NULL WHERE {kept}", study)
 
     def delete(self, image: int) -> None:
         self._db.execute("DELETE FROM images WHERE id = ?", image)
 
     def unread(self, first: Collection[str], limit: int) -> list[Image]:
-        """The longest waiting. Priors go ahead, since a study waits on them, and then the kinds in `first`."""
+        """The longest waiting. Priors go ahead, since a study waits on them, and then the SOP classes in `first`."""
         for which, values in (
             ("origin = 'fetched'", ()),
-            (f"kind IN ({marks(first)})", first),
+            (f"sop_class_uid IN ({placeholders(first)})", first),
             ("1", ()),
         ):
             if found := self._where(f"status = 'received' AND {which} ORDER BY received_at LIMIT ?", *values, limit):
@@ -104,8 +143,22 @@ class ImageTable:
     def of_patient(self, patient: str) -> list[Image]:
         return self._where("patient = ? ORDER BY id", patient)
 
+    def named(self, name: str) -> list[Image]:
+        """The films with this Study Instance UID, accession number or SOP Instance UID."""
+        ways = "study = ?1", "uid = ?1", "json_valid(header) AND json_extract(header, '$.accession_number') = ?1"
+        found = " UNION ".join(f"SELECT id FROM images WHERE {way}" for way in ways)
+        return self._where(f"+status = 'analysed' AND id IN ({found}) ORDER BY id", name)
+
+    def referring_to(self, image: int) -> list[int]:
+        """The films with an open alert that names `image` as their original, or as their likely owner's film."""
+        return self._db.column(
+            """SELECT DISTINCT image FROM alerts JOIN images ON images.id = image
+            WHERE state = 'open' AND ? IN (result ->> '$.copy_of.film', result ->> '$.likely_owner.film')""",
+            image,
+        )
+
     def note_file(self, path: str, stamp: str, image: int) -> None:
-        """Remember that an audit has read this file, in the state that `stamp` tells."""
+        """Remember that an audit has read this file, whose size and time are in `stamp`."""
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?)", path, stamp, image)
 
     def of_file(self, path: str, stamp: str) -> int | None:
@@ -122,41 +175,15 @@ class ImageTable:
     def count_films(self) -> int:
         return self._db.tally("films")
 
-    def give_arrival_order(self, image: int) -> None:
-        self._db.execute(
-            "UPDATE images SET rank = (SELECT coalesce(max(rank), 0) + 1 FROM images) WHERE id = ? AND rank IS NULL",
-            image,
-        )
-
-    def save_analysis(self, image: int, content: bytes) -> None:
-        self._db.execute("REPLACE INTO analyses VALUES (?, ?)", image, content)
-
-    def delete_analysis(self, image: int) -> None:
-        for table in ("analyses", "vectors", "scores"):
-            self._db.execute(f"DELETE FROM {table} WHERE image = ?", image)
-
-    def analysis(self, image: int) -> bytes | None:
-        content: bytes | None = self._db.value("SELECT content FROM analyses WHERE image = ?", image)
-        return content
-
-    def analysis_and_model(self, image: int) -> tuple[bytes, str] | None:
-        """Read together, since another thread may be renewing the film."""
+    def analysis(self, image: int) -> tuple[bytes, str] | None:
+        """With its `model`, read at the same moment."""
         rows = self._db.rows("SELECT content, model FROM analyses JOIN images ON id = image WHERE image = ?", image)
         return (rows[0]["content"], rows[0]["model"]) if rows else None
-
-    def renew(self, image: int, model: str, content: bytes) -> None:
-        """Another model's analysis of the same film. Its score loses its decoy, and so no longer sets thresholds."""
-        self.save_analysis(image, content)
-        self.update(image, model=model)
-        self._db.execute("UPDATE scores SET decoy = NULL WHERE image = ?", image)
 
     def not_of_model(self, model: str) -> list[int]:
         """The films that another model analysed, the latest first."""
         others = "SELECT id FROM images INDEXED BY images_model WHERE status = 'analysed' AND model"
         return sorted(self._db.column(f"{others} < ?1 UNION ALL {others} > ?1", model), reverse=True)
-
-    def without_impostor_score(self) -> list[int]:
-        return self._db.column("SELECT image FROM scores WHERE decoy IS NULL ORDER BY image DESC")
 
     def expect(self, uid: str, until: float) -> None:
         """Note that the node asked for `uid`, so that it is not taken for a new study when it comes."""
@@ -164,13 +191,12 @@ class ImageTable:
 
     def claim(self, uid: str, now: float) -> bool:
         """Whether `uid` was expected; it is not any more."""
-        return any(until > now for until in self._db.column("DELETE FROM awaited WHERE uid = ? RETURNING until", uid))
+        return any(
+            until > now for until in self._db.returning("DELETE FROM awaited WHERE uid = ? RETURNING until", uid)
+        )
 
     def reject(self, uid: str) -> None:
         self._db.execute("REPLACE INTO rejected VALUES (?)", uid)
 
     def is_rejected(self, uid: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM rejected WHERE uid = ?", uid))
-
-    def _where(self, condition: str, *values: Any) -> list[Image]:
-        return [Image(**row) for row in self._db.rows(f"SELECT * FROM images WHERE {condition}", *values)]

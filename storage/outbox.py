@@ -1,9 +1,9 @@
 """Results, and what is owed to each destination until it says that it has it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from storage.database import Database
+from storage.table import Table
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,12 @@ class Delivery:
     sent_at: float | None
 
 
-class ResultTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+class ResultTable(Table[StoredResult]):
+    name, row = "results", StoredResult
 
-    def add(self, **values: Any) -> int:
-        return self._db.insert("results", **values)
-
-    def get(self, result: int) -> StoredResult | None:
-        return next(iter(self._where("id = ?", result)), None)
+    def add(self, result: StoredResult, content: bytes) -> int:
+        """Returns its `id`, which is given here."""
+        return self._db.insert("results", **vars(result) | {"id": None}, content=content)
 
     def of_study(self, study: str) -> list[StoredResult]:
         return self._where("study = ? ORDER BY id", study)
@@ -66,8 +63,8 @@ class ResultTable:
         """Their pixels, that is, which would soon outweigh all else in the store."""
         self._db.execute("UPDATE results SET content = x'' WHERE study = ? AND kind = 'picture'", study)
 
-    def set_current(self, result: int, current: bool) -> None:
-        self._db.update("results", "id", result, current=current)
+    def supersede(self, result: int) -> None:
+        self._set(result, current=False)
 
     def drop_unoffered(self, result: int) -> bool:
         """Forget a result that has never left the node. Returns whether it was one."""
@@ -78,26 +75,35 @@ class ResultTable:
             )
         )
 
-    def _where(self, condition: str, *values: Any) -> list[StoredResult]:
-        columns = ", ".join(field.name for field in fields(StoredResult))
-        return [
-            StoredResult(**row) for row in self._db.rows(f"SELECT {columns} FROM results WHERE {condition}", *values)
-        ]
 
+class Outbox(Table[Delivery]):
+    name, row = "outbox", Delivery
 
-class Outbox:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def add_result(self, destination: str, now: float, result: int) -> None:
+        self._db.insert("outbox", destination=destination, created_at=now, result=result)
 
-    def add(self, destination: str, now: float, **values: Any) -> int:
-        return self._db.insert("outbox", destination=destination, created_at=now, **values)
+    def add_message(self, destination: str, now: float, message: str, image: int | None = None) -> None:
+        """A message that is about an `image` is deleted with it."""
+        self._db.insert("outbox", destination=destination, created_at=now, message=message, image=image)
 
-    def update(self, delivery: int, **values: Any) -> None:
-        self._db.update("outbox", "id", delivery, **values)
+    def mark_sent(self, delivery: int, now: float, refusal: str | None = None) -> None:
+        self._set(delivery, state="sent", error=refusal, sent_at=None if refusal else now)
+
+    def postpone(self, delivery: int, attempts: int, error: str, due_at: float) -> None:
+        self._set(delivery, attempts=attempts, error=error, due_at=due_at)
+
+    def await_commitment(self, delivery: Delivery, receipt: str, due_at: float) -> None:
+        why = "waiting for storage commitment"
+        self._set(
+            delivery.id, state="stored", receipt=receipt, attempts=delivery.attempts + 1, error=why, due_at=due_at
+        )
+
+    def mark_uncommitted(self, delivery: int, error: str, due_at: float) -> None:
+        self._set(delivery, state="waiting", error=error, due_at=due_at)
 
     def offer(self, delivery: int) -> bool:
         """Note that it is about to leave. Returns False if it was withdrawn meanwhile."""
-        return bool(self._db.execute("UPDATE outbox SET offered = 1 WHERE id = ?", delivery))
+        return self._set(delivery, offered=True)
 
     def due(self, destination: str, now: float, limit: int = 50) -> list[Delivery]:
         return self._where(
@@ -130,6 +136,3 @@ class Outbox:
             """SELECT destination, count(*) waiting, min(created_at) since, max(error) error
             FROM outbox WHERE state != 'sent' GROUP BY destination"""
         )
-
-    def _where(self, condition: str, *values: Any) -> list[Delivery]:
-        return [Delivery(**row) for row in self._db.rows(f"SELECT * FROM outbox WHERE {condition}", *values)]

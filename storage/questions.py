@@ -56,13 +56,3 @@ class QuestionTable:
             f"SELECT image FROM {LIVE} AND question = ? AND model != ? LIMIT 1", question, model
         )
         return image
-
-    def films_named(self, name: str) -> list[int]:
-        """By Study Instance UID, accession number or their own UID."""
-        return self._db.column(
-            """SELECT id FROM images WHERE +status = 'analysed' AND id IN (
-                SELECT id FROM images WHERE study = ?1 UNION SELECT id FROM images WHERE uid = ?1 UNION
-                SELECT id FROM images WHERE json_valid(header) AND json_extract(header, '$.accession_number') = ?1
-            ) ORDER BY id""",
-            name,
-        )

@@ -1,9 +1,9 @@
-"""Radiologists' reports, and what came of weighing them against films. The node's JSON is not looked into."""
+"""Radiologists' reports, and how each agrees with its films. The node's JSON is not looked into."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from storage.database import Database
+from storage.table import Table
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,14 @@ class StoredReport:
 class StoredAgreement:
     image: int
     basis: str
-    """A digest of all that was weighed, so that nothing is weighed twice."""
+    """A digest of all that was compared, so that nothing is compared twice."""
     doubt: float | None
     """How sure the node was of the film, if every disagreement rests on that."""
     content: str
 
 
-class ReportTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+class ReportTable(Table[StoredReport]):
+    name, row = "reports", StoredReport
 
     def add(self, digest: str, origin: str, now: float, content: str, patients: Iterable[str]) -> bool:
         """Keep a report under each of its patient's IDs. Returns False if it has come before."""
@@ -42,13 +41,15 @@ class ReportTable:
         return True
 
     def delete(self, report: int) -> None:
-        """With the readings that quote it."""
+        """With the agreements that quote it."""
         study = "SELECT study FROM images JOIN reports ON image = images.id WHERE reports.id = ?"
-        self._db.execute(f"DELETE FROM readings WHERE image IN (SELECT id FROM images WHERE study = ({study}))", report)
+        self._db.execute(
+            f"DELETE FROM agreements WHERE image IN (SELECT id FROM images WHERE study = ({study}))", report
+        )
         self._db.execute("DELETE FROM reports WHERE id = ?", report)
 
     def match(self, report: int, image: int | None) -> None:
-        self._db.update("reports", "id", report, image=image)
+        self._set(report, image=image)
 
     def is_matched(self, digest: str) -> bool:
         return self._db.value("SELECT image FROM reports WHERE digest = ?", digest) is not None
@@ -62,41 +63,39 @@ class ReportTable:
     def patients(self) -> list[str]:
         return self._db.column("SELECT DISTINCT patient FROM report_patients")
 
-    def set_pending(self, patient: str, pending: bool) -> None:
-        """Note whether the patient's reports are still to be weighed."""
-        self._db.execute(
-            "UPDATE report_patients SET pending = ?2 WHERE patient = ?1 AND pending != ?2", patient, pending
-        )
+    def mark_pending(self, patient: str) -> None:
+        """The patient's reports are to be compared with their films again."""
+        self._db.execute("UPDATE report_patients SET pending = 1 WHERE patient = ? AND NOT pending", patient)
+
+    def clear_pending(self, patient: str, last: int) -> None:
+        """Reports that came after report `last` stay pending."""
+        self._db.execute("UPDATE report_patients SET pending = 0 WHERE patient = ? AND report <= ?", patient, last)
 
     def next_pending(self) -> str | None:
         patient: str | None = self._db.value("SELECT patient FROM report_patients WHERE pending LIMIT 1")
         return patient
 
-    def reading(self, image: int) -> StoredAgreement | None:
-        return next(
-            (StoredAgreement(**row) for row in self._db.rows("SELECT * FROM readings WHERE image = ?", image)), None
-        )
+    def agreement(self, image: int) -> StoredAgreement | None:
+        rows = self._db.rows("SELECT * FROM agreements WHERE image = ?", image)
+        return StoredAgreement(**rows[0]) if rows else None
 
-    def save_agreement(self, reading: StoredAgreement) -> None:
-        self._db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?)", *vars(reading).values())
+    def save_agreement(self, agreement: StoredAgreement) -> None:
+        self._db.execute("REPLACE INTO agreements VALUES (?, ?, ?, ?)", *vars(agreement).values())
 
     def release(self, image: int) -> None:
         """The film is no longer the one that its reports were about."""
-        self._db.execute("DELETE FROM readings WHERE image = ?", image)
+        self._db.execute("DELETE FROM agreements WHERE image = ?", image)
         self._db.execute(
             "UPDATE report_patients SET pending = 1 WHERE report IN (SELECT id FROM reports WHERE image = ?)", image
         )
         self._db.execute("UPDATE reports SET image = NULL WHERE image = ?", image)
 
-    def dismissed_doubts(self, latest: int) -> tuple[list[float], int]:
-        """Among the `latest` readings, the doubts whose alerts were dismissed; and how many readings there are."""
+    def dismissed_doubts(self, kind: str, latest: int) -> tuple[list[float], int]:
+        """Among the `latest` agreements, the doubts whose alerts were dismissed; and how many agreements there are."""
         doubts = self._db.column(
             """SELECT (SELECT doubt FROM alerts
-                WHERE image = readings.image AND kind = 'reading' AND +state = 'dismissed')
-            FROM readings ORDER BY image DESC LIMIT ?""",
-            latest,
+                WHERE image = agreements.image AND kind = ? AND +state = 'dismissed')
+            FROM agreements ORDER BY image DESC LIMIT ?""",
+            *(kind, latest),
         )
         return [doubt for doubt in doubts if doubt is not None], len(doubts)
-
-    def _where(self, condition: str, *values: object) -> list[StoredReport]:
-        return [StoredReport(**row) for row in self._db.rows(f"SELECT * FROM reports WHERE {condition}", *values)]

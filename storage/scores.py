@@ -18,12 +18,20 @@ class ScoreTable:
     def delete(self, image: int) -> None:
         self._db.execute("DELETE FROM scores WHERE image = ?", image)
 
+    def mark_stale(self, image: int) -> None:
+        """The score is from other identity weights, so it sets no threshold until it is worked out again."""
+        self._db.execute("UPDATE scores SET impostor_score = NULL WHERE image = ?", image)
+
+    def stale(self) -> list[int]:
+        return self._db.column("SELECT image FROM scores WHERE impostor_score IS NULL ORDER BY image DESC")
+
     def latest(self, count: int) -> list[tuple[float, float]]:
-        """Each score with its decoy's."""
+        """Each score with its impostor score."""
         rows = self._db.rows(
-            "SELECT score, decoy FROM scores WHERE decoy IS NOT NULL ORDER BY image DESC LIMIT ?", count
+            "SELECT score, impostor_score FROM scores WHERE impostor_score IS NOT NULL ORDER BY image DESC LIMIT ?",
+            count,
         )
-        return [(row["score"], row["decoy"]) for row in rows]
+        return [(row["score"], row["impostor_score"]) for row in rows]
 
     def drift(self, recent: int = 50, fewest: int = 10, horizon: int = 20_000) -> dict[str, float]:
         """For each station, the median similarity of its latest follow-ups less that of the whole site's."""

@@ -2,25 +2,30 @@
 
 import os
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from storage.alerts import AlertTable
+from storage.browsing import Browsing
 from storage.database import Database
 from storage.errors import StoreError
 from storage.files import make_private_folder, open_private, write_private
 from storage.images import ImageTable
 from storage.keys import Key
-from storage.locks import FairLock, lock
+from storage.locks import FairLock, is_served, lock
 from storage.migrations import FORMATS, applied, migrate
 from storage.node_state import NodeState
 from storage.outbox import Outbox, ResultTable
 from storage.questions import QuestionTable
+from storage.rechecks import RecheckTable
 from storage.reports import ReportTable
 from storage.scores import ScoreTable
 from storage.spool import Spool
 from storage.stations import StationTable
 from storage.studies import StudyTable
 from storage.trail import Trail
+
+if TYPE_CHECKING:
+    from storage.vectors import VectorIndex, VectorTable
 
 DATABASE, SPOOL, FINGERPRINT, MODELS = "store.db", "spool", "key.fingerprint", "models"
 
@@ -54,9 +59,19 @@ class Store:
         self.results, self.outbox, self.reports = ResultTable(self.db), Outbox(self.db), ReportTable(self.db)
         self.node_state, self.trail, self.scores = NodeState(self.db), Trail(self.db), ScoreTable(self.db)
         self.stations, self.questions = StationTable(self.db), QuestionTable(self.db)
-        self.transaction = self.db.transaction
+        self.rechecks, self.browsing = RecheckTable(self.db), Browsing(self.db)
+        self.transaction, self.verify = self.db.transaction, self.db.verify
         self.records_lock = FairLock(folder, "records")
-        """Held while a patient's record is weighed or changed."""
+        """Held while a patient's record is checked or changed. Intake never waits for it."""
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.db.in_transaction
+
+    def vector_index(self, table: "VectorTable", version: str) -> "VectorIndex":
+        from storage.vectors import VectorIndex  # which imports numpy, and quick commands need none
+
+        return VectorIndex(self.db, version, table)
 
     def _open(self, key_file: Path) -> None:
         database, fingerprint = self.folder / DATABASE, self.folder / FINGERPRINT
@@ -75,6 +90,8 @@ class Store:
         if not (done := set(applied(self.db))) <= set(FORMATS):
             raise StoreError(f"the store in {self.folder} was written by a newer priorcheck.\nUpgrade this one.")
         if done != set(FORMATS):
+            if done and is_served(self.folder):
+                raise StoreError(f"an older priorcheck is running on {self.folder}.\nStop it, and start this one.")
             migrate(self.db)
         if not fingerprint.exists():
             # From here on a missing database is a loss, and never a reason to start afresh.

@@ -1,11 +1,12 @@
-"""Where each study is in its life. The row is the truth, so a restart carries on from it."""
+"""The state of each forwarded study. A restart carries on from these rows."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
-from storage.database import Database, marks
+from storage.database import placeholders
+from storage.table import Table
 
 
 class State(StrEnum):
@@ -44,9 +45,17 @@ class Study:
     """The revision for which its results were made."""
 
 
-class StudyTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+class PriorsFailure(NamedTuple):
+    """Why the PACS has not given a study's priors, and what follows. The defaults say that it has."""
+
+    priors_error: str | None = None
+    priors_attempts: int = 0
+    priors_due_at: float | None = None
+    held: bool = False
+
+
+class StudyTable(Table[Study]):
+    name, row, key = "studies", Study, "uid"
 
     def arrive(self, uid: str, accession: str, patient: str, now: float, source: str, due_at: float = 0) -> None:
         self._db.execute(
@@ -58,23 +67,29 @@ class StudyTable:
             *(uid, accession, patient, source, now, due_at),
         )
 
-    def move(self, study: Study, state: State, **values: Any) -> bool:
-        """Take `study` on to `state`, unless something has happened to it since it was read."""
-        values = {"state": state.value, "reason": None, "due_at": 0, "attempts": 0} | values
-        changes = ", ".join(f"{name} = ?" for name in values)
-        return bool(
-            self._db.execute(
-                f"UPDATE studies SET {changes} WHERE uid = ? AND revision = ? AND state = ?",
-                *(*values.values(), study.uid, study.revision, study.state),
-            )
-        )
+    def move(self, study: Study, state: State, reason: str | None = None, due_at: float = 0, attempts: int = 0) -> None:
+        """Take `study` on to `state`, unless something has happened to it since it was read. So do the next three."""
+        self._move(study, state=state, reason=reason, due_at=due_at, attempts=attempts)
+
+    def move_after_priors(self, study: Study, state: State, failure: PriorsFailure, due_at: float = 0) -> None:
+        self._move(study, state=state, due_at=due_at, **failure._asdict())
+
+    def move_to_composing(self, study: Study) -> None:
+        self._move(study, state=State.SENDING, composed=-1)
+
+    def move_after_composing(self, study: Study, state: State, reason: str | None) -> None:
+        self._move(study, state=state, reason=reason, composed=study.revision)
+
+    def retry(self, uid: str) -> None:
+        self._set(uid, priors_attempts=0)
+        self.reopen(uid, State.RECEIVING)
 
     def reopen(self, uid: str, state: State) -> None:
         """Send a study back to `state`. One that has not come so far will get there anyway."""
         earlier = [step.value for step in BUSY[: BUSY.index(state)]]
         self._db.execute(
             f"""UPDATE studies SET state = ?, reason = NULL, revision = revision + 1, due_at = 0, attempts = 0
-            WHERE uid = ? AND state NOT IN ({marks(earlier)})""",
+            WHERE uid = ? AND state NOT IN ({placeholders(earlier)})""",
             *(state.value, uid, *earlier),
         )
 
@@ -87,21 +102,14 @@ class StudyTable:
             )
         )
 
-    def update(self, uid: str, **values: Any) -> None:
-        self._db.update("studies", "uid", uid, **values)
-
-    def get(self, uid: str) -> Study | None:
-        return next(iter(self._where("uid = ?", uid)), None)
-
     def named(self, name: str) -> list[Study]:
         """Those with this UID or accession number."""
         return self._where("uid = ?1 OR accession = ?1 ORDER BY last_at", name) if name else []
 
     def next_due(self, state: State, now: float, not_from: Collection[str] = ()) -> Study | None:
         """The next to work on. One whose first try this is goes ahead of those that are being tried again."""
-        wanted = f"state = ? AND due_at <= ? AND source NOT IN ({marks(not_from)})"
-        found = self._where(f"{wanted} ORDER BY due_at, last_at LIMIT 1", state.value, now, *not_from)
-        return next(iter(found), None)
+        wanted = f"state = ? AND due_at <= ? AND source NOT IN ({placeholders(not_from)})"
+        return self._first(f"{wanted} ORDER BY due_at, last_at", state, now, *not_from)
 
     def all_read(self, now: float) -> list[Study]:
         """Those that are still `receiving` although none of their images is unread."""
@@ -113,16 +121,12 @@ class StudyTable:
 
     def uncomposed(self, now: float, quiet_since: float) -> Study | None:
         wanted = "state = 'sending' AND composed != revision AND due_at <= ? AND last_at <= ?"
-        return next(iter(self._where(f"{wanted} ORDER BY last_at LIMIT 1", now, quiet_since)), None)
+        return self._first(f"{wanted} ORDER BY last_at", now, quiet_since)
 
     def any_moving(self) -> bool:
         """Whether any can get further without a peer coming back."""
-        return bool(
-            self._where(
-                """state IN ('receiving', 'analysing') OR (state = 'waiting for priors' AND NOT held)
-                OR (state = 'sending' AND composed != revision) LIMIT 1"""
-            )
-        )
+        waiting = "(state = 'waiting for priors' AND NOT held) OR (state = 'sending' AND composed != revision)"
+        return bool(self._first(f"state IN ('receiving', 'analysing') OR {waiting}"))
 
     def priors_errors(self) -> dict[str, int]:
         rows = self._db.rows("SELECT priors_error, count(*) n FROM studies WHERE priors_due_at IS NOT NULL GROUP BY 1")
@@ -151,5 +155,10 @@ class StudyTable:
         times = [self._db.value("SELECT min(last_at) FROM studies WHERE state = ?", state.value) for state in BUSY]
         return min((time for time in times if time is not None), default=None)
 
-    def _where(self, condition: str, *values: Any) -> list[Study]:
-        return [Study(**row) for row in self._db.rows(f"SELECT * FROM studies WHERE {condition}", *values)]
+    def _move(self, study: Study, **values: Any) -> None:
+        values = {"reason": None, "due_at": 0, "attempts": 0} | values
+        changes = ", ".join(f"{name} = ?" for name in values)
+        self._db.execute(
+            f"UPDATE studies SET {changes} WHERE uid = ? AND revision = ? AND state = ?",
+            *(*values.values(), study.uid, study.revision, study.state),
+        )

@@ -9,8 +9,11 @@ class Trail:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, now: float, user: str, action: str, subject: str = "", patient: str | None = None) -> None:
-        self._db.insert("trail", at=now, user=user, action=action, subject=subject, patient=patient)
+    def add(self, now: float, user: str, action: str, subject: str = "", *patients: str | None) -> None:
+        """An entry for each of the patients, or one that names none."""
+        with self._db.transaction():
+            for patient in sorted(set(filter(None, patients))) or [""]:
+                self._db.insert("trail", at=now, user=user, action=action, subject=subject, patient=patient or None)
 
     def latest(self, limit: int, patient: str | None = None) -> list[dict[str, Any]]:
         whose = "?1 IS NULL" if patient is None else "patient = ?1"

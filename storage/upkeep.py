@@ -16,7 +16,7 @@ UNCLAIMED = "NOT EXISTS (SELECT 1 FROM alerts WHERE image = images.id AND state 
 
 
 def empty_spool(store: Store) -> None:
-    """Delete the full images that have served. An unreadable one stays, for `retry`."""
+    """Delete the full images that are no longer needed. An unreadable one stays, for `retry`."""
     served = f"spooled IS NOT NULL AND (+status = 'skipped' OR (+status = 'analysed' AND {FINISHED}))"
     if store.db.value(f"SELECT 1 FROM images WHERE {served} LIMIT 1"):
         with store.transaction():
@@ -25,9 +25,10 @@ def empty_spool(store: Store) -> None:
     # A backup holds this lock, so that the files which its snapshot names are still there.
     with contextlib.suppress(Timeout), lock(store.folder, "spool").acquire(timeout=0):
         if names := store.db.column("SELECT name FROM trash"):
+            for name in names:
+                store.spool.delete(name)
             with store.transaction():
                 for name in names:
-                    store.spool.delete(name)
                     store.db.execute("DELETE FROM trash WHERE name = ?", name)
 
 
@@ -49,7 +50,9 @@ def expire(store: Store, now: float, films: float, failed: float, skipped: float
         old = f"SELECT id FROM images WHERE {condition} AND received_at < ? AND {FINISHED} AND {UNCLAIMED} LIMIT 500"
         while True:
             with store.transaction():
-                studies = store.db.column(f"DELETE FROM images WHERE id IN ({old}) RETURNING study", now - days * DAY)
+                studies = store.db.returning(
+                    f"DELETE FROM images WHERE id IN ({old}) RETURNING study", now - days * DAY
+                )
                 for study in set(studies):
                     store.db.execute(EMPTY_STUDY, study)
             if not studies:
@@ -63,7 +66,9 @@ def expire(store: Store, now: float, films: float, failed: float, skipped: float
 def erase(store: Store, patient: str, images: Sequence[int], every_study: bool, before: float) -> None:
     """Delete the images, the patient's results and studies that go with them, and the patient's name in the trail."""
     studies = {
-        study for image in images for study in store.db.column("DELETE FROM images WHERE id = ? RETURNING study", image)
+        study
+        for image in images
+        for study in store.db.returning("DELETE FROM images WHERE id = ? RETURNING study", image)
     }
     if every_study:
         # A film that was re-filed has left a result behind under its former patient.

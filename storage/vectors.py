@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from storage.sketches import Sketches
 
 Vectors = NDArray[np.floating[Any]]
-Table = Literal["vectors", "likenesses"]
-"""Who a film shows, and what it is like."""
+VectorTable = Literal["identity_vectors", "retrieval_vectors"]
 
 STORED = np.dtype("<f2")
 PAGE = 10_000
@@ -22,7 +21,7 @@ MOST_EXACT = 50_000
 """A search of up to so many compares the query with every one."""
 REPLACED = 0
 ERASURES = "erasures"
-"""The fact that counts them, so that an index in another process lets go of forgotten vectors too."""
+"""The name of their count in the node's state, so that an index in another process lets go of forgotten vectors too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +32,13 @@ class Hit:
 
 
 class VectorIndex:
-    """One model version's vectors. It follows the table, so it sees what other processes add.
+    """One version's vectors. It follows the table's committed rows, so it sees what other processes add, and
+    never what is rolled back.
 
     A hit may name an image that has since been deleted. Only one thread at a time may search.
     """
 
-    def __init__(self, db: Database, model: str, table: Table = "vectors") -> None:
+    def __init__(self, db: Database, model: str, table: VectorTable) -> None:
         self._db, self._model, self._table = db, model, table
         self._erasures = None
         self.clear()
@@ -57,6 +57,11 @@ class VectorIndex:
             f"REPLACE INTO {self._table} (image, model, owner, vector) VALUES (?, ?, ?, ?)",
             *(image, self._model, owner, vector.astype(STORED).tobytes()),
         )
+
+    def change_owner(self, image: int, owner: str) -> None:
+        """As a new row, which is what indexes in memory follow."""
+        same = f"SELECT image, model, ?, vector FROM {self._table} WHERE image = ?"
+        self._db.execute(f"REPLACE INTO {self._table} (image, model, owner, vector) {same}", owner, image)
 
     def nearest(self, queries: Vectors, count: int) -> list[Hit]:
         """The most similar to any of `queries`, best first."""
@@ -108,7 +113,7 @@ class VectorIndex:
             self._erasures = erasures
             self.clear()
         sql = f"SELECT id, image, owner, vector FROM {self._table} WHERE id > ? AND model = ? ORDER BY id LIMIT ?"
-        while rows := self._db.rows(sql, self._seen, self._model, PAGE):
+        while rows := self._db.rows(sql, self._seen, self._model, PAGE, committed=True):
             images = np.array([row["image"] for row in rows])
             vectors = np.frombuffer(b"".join(row["vector"] for row in rows), STORED).reshape(len(rows), -1)
             self._replace(images[images <= self._highest])

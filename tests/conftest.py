@@ -12,7 +12,9 @@ from node.records.records import Records
 from storage.store import Store
 from tests.support import films
 from tests.support.pacs import ScriptedPacs
+from tests.support.ports import release_ports
 from tests.support.site import RememberingNetworks, Site
+from tests.support.webhook import webhook
 
 settings.register_profile(
     "seeded",
@@ -31,6 +33,12 @@ def pytest_sessionfinish(session):
     if os.environ.get("PRIORCHECK_NO_SKIPS") and reporter.stats.get("skipped"):
         reporter.write_line("\nPRIORCHECK_NO_SKIPS is set, and tests were skipped.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True)
+def ports():
+    yield
+    release_ports()
 
 
 @pytest.fixture(scope="session")
@@ -72,7 +80,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def records(store, manifest, calibration):
-    return Records(Films(store, manifest.version), calibration)
+    return Records(Films(store, manifest.versions), calibration)
 
 
 @pytest.fixture
@@ -86,3 +94,9 @@ def site(tmp_path, pacs, networks):
     """A node that is configured, with its PACS running. `site.start()` starts it."""
     with Site(tmp_path, pacs, networks) as configured:
         yield configured
+
+
+@pytest.fixture
+def hook():
+    with webhook() as running:
+        yield running

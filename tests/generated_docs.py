@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from enum import EnumType
 from typing import Literal, get_args, get_origin
 
 import typer
@@ -24,8 +25,10 @@ def table(columns, rows):
 
 
 def choices(annotation):
-    literal = next((each for each in (annotation, *get_args(annotation)) if get_origin(each) is Literal), None)
-    return f" One of {', '.join(f'`{each}`' for each in sorted(get_args(literal)))}." if literal else ""
+    for each in (annotation, *get_args(annotation)):
+        if values := get_args(each) if get_origin(each) is Literal else isinstance(each, EnumType) and list(each):
+            return f" One of {', '.join(f'`{value}`' for value in sorted(values))}."
+    return ""
 
 
 def commands(command=None, name="priorcheck"):

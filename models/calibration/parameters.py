@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 
+from models.calibration.evidence import Evidence
 from models.calibration.population import Population
 from models.errors import ModelError
 from models.inference.gate import Gate
-from models.inference.manifest import Manifest
+from models.inference.manifest import Manifest, read_json
 from models.numeric import Floats, log_odds, probability
 
 THRESHOLDS, ARRAYS = "calibration.json", "calibration.npz"
@@ -61,6 +62,13 @@ class IdentityCalibration(BaseModel, frozen=True):
     tail_share: float
     tail_scale: float
     """Rightly filed films' scores fall off exponentially, at this scale, past the start of their tail."""
+
+    @model_validator(mode="after")
+    def _fits_the_evidence(self) -> Self:
+        names = tuple(name.replace("rival", "nearest_other") for name in self.evidence)
+        if names != Evidence._fields or len(self.regression.weights) != len(names) + len(self.imputer.optional):
+            raise ValueError(f"must have a weight for each of {', '.join(Evidence._fields)}, in that order")
+        return self
 
     def score(self, evidence: Floats) -> Floats:
         return self.regression(self.imputer(evidence))
@@ -130,6 +138,12 @@ class Thresholds(BaseModel, frozen=True):
     labels: dict[str, LabelCalibration]
     opacity_label: int
 
+    def suit(self, manifest: Manifest) -> bool:
+        """Whether each column that is read here is the one that the manifest gives that name."""
+        boxes = {(each.column, name) for name, each in self.findings.items()}
+        labels = {(each.column, name) for name, each in self.labels.items()} | {(self.opacity_label, "opacity")}
+        return boxes <= set(enumerate(manifest.box_classes)) and labels <= set(enumerate(manifest.labels))
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -140,8 +154,8 @@ class Calibration:
 
     @classmethod
     def load(cls, manifest: Manifest) -> Self:
-        thresholds = Thresholds.model_validate_json((manifest.folder / THRESHOLDS).read_bytes())
-        if thresholds.model != manifest.version:
+        thresholds = read_json(Thresholds, manifest.folder / THRESHOLDS)
+        if thresholds.model != manifest.version or not thresholds.suit(manifest):
             raise ModelError(f"the calibration in {manifest.folder} is for other weights. Install priorcheck again.")
         with np.load(manifest.folder / ARRAYS) as stored:
             arrays = {name: stored[name].astype(np.float32) for name in stored}

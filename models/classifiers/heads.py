@@ -86,10 +86,10 @@ def fit_head(examples: Sequence[Example]) -> Head:
     boxes = [box for each in examples for box, answer in each.regions if answer]
     trainer = SlidingTrainer(SlidingScorer.fitting(boxes)) if boxes else whole_lessons
     scores: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(len(examples)))
-    for updated, left_out in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
+    for fitted_on, left_out in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
         answers, answers, patients
     ):
-        for scorer in _scorers(trainer([examples[each] for each in updated])):
+        for scorer in _scorers(trainer([examples[each] for each in fitted_on])):
             scores[scorer.method, scorer.view.name][left_out] = [
                 scorer.score(examples[each].analysis)[0] for each in left_out
             ]

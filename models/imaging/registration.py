@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -11,12 +11,22 @@ from numpy.typing import NDArray
 from models.imaging.anatomy import LEFT_LUNG, RIGHT_LUNG, thorax
 from models.imaging.geometry import Box
 from models.imaging.pixels import Pixels, squash
-from models.inference.analysis import Analysis
 from models.numeric import Floats
 
 COARSE, FINE = 96, 256
 FURTHEST_REFINEMENT = 0.15
 """How far the greys may move a corner of the chest from where the anatomy put it, as a share of the picture."""
+
+
+class Chest(Protocol):
+    """An upright picture with its map of the lungs, such as an Analysis."""
+
+    @property
+    def png(self) -> bytes: ...
+    @property
+    def pixels(self) -> Pixels: ...
+    @property
+    def anatomy(self) -> Pixels: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +59,13 @@ class Registration:
         )
 
 
-def register(film: Analysis, prior: Analysis) -> Registration | None:
+def register(film: Chest, prior: Chest) -> Registration | None:
     """By the lungs' outer edges and tops, then by ribs and spine. None where a lung is hidden and those do not help."""
     # Each pair is fitted in one order, so that swapping the films gives exactly the inverse.
     if film.png > prior.png:
         backwards = register(prior, film)
         return backwards and backwards.inverse
-    chests = thorax(film.detections.anatomy), thorax(prior.detections.anatomy)
+    chests = thorax(film.anatomy), thorax(prior.anatomy)
     start = _frame(prior, chests[1]) @ np.linalg.inv(_frame(film, chests[0])) if chests[0] and chests[1] else np.eye(3)
     cells, corners = _cells(COARSE), np.array([[0.15, 0.85, 0.15, 0.85], [0.15, 0.15, 0.75, 0.75], [1, 1, 1, 1]])
     with contextlib.suppress(cv2.error):  # it did not converge
@@ -72,7 +82,7 @@ def register(film: Analysis, prior: Analysis) -> Registration | None:
     return Registration(start) if all(chests) else None
 
 
-def subtraction(film: Analysis, prior: Analysis) -> Pixels | None:
+def subtraction(film: Chest, prior: Chest) -> Pixels | None:
     """The film less the prior, in the film's shape: mid-grey where they agree, bright where the film is denser."""
     if not (registration := register(film, prior)):
         return None
@@ -95,9 +105,9 @@ def subtraction(film: Analysis, prior: Analysis) -> Pixels | None:
     return np.asarray(cv2.resize(shown, film.pixels.shape[::-1], interpolation=cv2.INTER_CUBIC), np.uint8)
 
 
-def _frame(analysis: Analysis, chest: Box) -> Floats:
+def _frame(film: Chest, chest: Box) -> Floats:
     """From chest widths to fractions of the picture. The lungs' height is no guide: it changes with each breath."""
-    width, (rows, columns) = chest.right - chest.left, analysis.pixels.shape
+    width, (rows, columns) = chest.right - chest.left, film.pixels.shape
     return np.array([[width, 0, chest.left], [0, width * columns / rows, chest.top], [0, 0, 1]])
 
 
@@ -113,9 +123,9 @@ def _structure(pixels: NDArray[Any], coarsest: float) -> Floats:
     return np.asarray(band / np.sqrt(cv2.GaussianBlur(band * band, (0, 0), coarsest) + 4), np.float32)
 
 
-def _chest(analysis: Analysis) -> Floats:
+def _chest(film: Chest) -> Floats:
     """1 on and around the lungs, fading to 0 outside, where arms and labels would only distract."""
-    anatomy = analysis.detections.anatomy
+    anatomy = film.anatomy
     mask = np.zeros(anatomy.shape, np.float32)
     if (lungs := cv2.findNonZero(np.isin(anatomy, (RIGHT_LUNG, LEFT_LUNG)).astype(np.uint8))) is not None:
         hull = cv2.convexHull(lungs)

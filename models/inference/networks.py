@@ -15,9 +15,9 @@ import onnxruntime
 from models.errors import ModelError
 from models.imaging.pixels import Pixels, as_batch
 from models.inference.manifest import GATE, Manifest
-from models.inference.outputs import Detections, IdentityOutput
-from models.inference.runners import CORES, CPU, CUDA, GPU_BATCHES, Outputs, Runner, plain
-from models.inference.tuning import for_cpu, for_gpu
+from models.inference.outputs import Detections, IdentityOutput, VisualEmbedding
+from models.inference.runners import CORES, CPU, CUDA, GPU_BATCHES, Outputs, Runner
+from models.inference.tuning import as_stored, for_cpu, for_gpu
 
 Device = Literal["auto", "cuda", "cpu"]
 
@@ -30,7 +30,7 @@ class Networks:
     """A model's networks, loaded. `provider` names what really runs them, and `fallback` says why a GPU is not used."""
 
     def __init__(self, manifest: Manifest, device: Device = "auto", tuned: bool = True) -> None:
-        """Without `tuned` the files run as they are stored, which is the yardstick for speed and for answers."""
+        """Without `tuned` the files run as they are stored, which is the reference for speed and for answers."""
         onnxruntime.disable_telemetry_events()
         self.manifest = manifest
         self.fallback: str | None = None
@@ -52,13 +52,19 @@ class Networks:
     def identify(self, pictures: Sequence[Pixels]) -> list[IdentityOutput]:
         own = self.run("identity", pictures)
         gated = self.run(GATE, pictures) if GATE in self.manifest.networks else own
-        return [IdentityOutput(whose[0], *what[1:]) for whose, what in zip(own, gated, strict=True)]
+        return [
+            IdentityOutput.of(vector, traits, features, self.manifest.traits)
+            for (vector, *_), (_, traits, features) in zip(own, gated, strict=True)
+        ]
 
     def detect(self, pictures: Sequence[Pixels]) -> list[Detections]:
         return [
             Detections(boxes, scores, labels, semantic, anatomy.argmax(axis=0).astype(np.uint8))
             for boxes, scores, labels, semantic, anatomy in self.run("findings", pictures)
         ]
+
+    def embed(self, pictures: Sequence[Pixels]) -> list[VisualEmbedding]:
+        return [VisualEmbedding(vector, regions.astype(np.float16)) for vector, regions in self.run("visual", pictures)]
 
     def run(self, name: str, pictures: Sequence[Pixels]) -> Outputs:
         """Every output of one network, for each picture."""
@@ -69,7 +75,7 @@ class Networks:
 
     def _load_cpu(self, tuned: bool) -> None:
         def load(name: str) -> Runner:
-            return for_cpu(self.manifest, name) if tuned else plain(self.manifest.weights(name), CPU)
+            return for_cpu(self.manifest, name) if tuned else as_stored(self.manifest, name, CPU)
 
         with ThreadPoolExecutor(CORES) as pool:
             self._runners = dict(zip(self.manifest.networks, pool.map(load, self.manifest.networks), strict=True))
@@ -85,7 +91,7 @@ class Networks:
 
         def load(name: str) -> Runner:
             runner, self.forms[name] = (
-                for_gpu(self.manifest, name, CUDA) if tuned else (plain(self.manifest.weights(name), CUDA), "as stored")
+                for_gpu(self.manifest, name, CUDA) if tuned else (as_stored(self.manifest, name, CUDA), "as stored")
             )
             return lambda films: _gpu_thread.submit(runner, films).result()
 

@@ -1,12 +1,14 @@
 """What the networks say of one picture."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from models.imaging.boxes import merge
 from models.imaging.geometry import Box, Pose
 from models.imaging.pixels import Pixels
+from models.inference.manifest import Traits
 from models.numeric import Floats, log_odds
 
 
@@ -15,45 +17,43 @@ class IdentityOutput:
     """The identity network's outputs. The dot product of two `vector`s is their similarity."""
 
     vector: Floats
-    traits: Floats
     features: Floats
+    male: float
+    ap: float
+    inverted: float
+    """These three are log odds: of a man, of AP against PA, and of inverted greys."""
+    age: float
+    poses: Floats
+    """The log odds of each numbered pose."""
 
-    @property
-    def male(self) -> float:
-        """Log odds."""
-        return float(self.traits[0])
-
-    @property
-    def age(self) -> float:
-        return float(self.traits[1]) * 20 + 50
-
-    @property
-    def ap(self) -> float:
-        """Log odds of AP against PA."""
-        return float(self.traits[2])
+    @classmethod
+    def of(cls, vector: Floats, traits: Floats, features: Floats, meaning: Traits) -> Self:
+        named = dict(zip(meaning.names, traits.tolist(), strict=False))
+        named["age"] = named["age"] * meaning.age_spread + meaning.age_middle
+        return cls(vector, features, poses=traits[len(named) :], **named)
 
     def pose(self, sure: float) -> Pose:
         """How the picture lies, leaving alone whatever is less likely than `sure`."""
-        chances = self._poses
+        chances = self._chances
         best = int(chances.argmax())
         if chances[best] < sure:
             # A film on its side is turned even when it is unclear whether it is mirrored too.
             best = best % 4 if chances[best % 4] + chances[best % 4 + 4] >= sure else 0
-        return Pose.numbered(best, bool(self.traits[3] >= np.log(sure / (1 - sure))))
+        return Pose.numbered(best, bool(self.inverted >= np.log(sure / (1 - sure))))
 
     @property
     def upright(self) -> float:
         """Probability that the picture is neither turned nor mirrored."""
-        return float(self._poses[0])
+        return float(self._chances[0])
 
     @property
     def head_up(self) -> float:
         """Probability that the picture is not turned."""
-        return float(self._poses[0] + self._poses[4])
+        return float(self._chances[0] + self._chances[4])
 
     @property
-    def _poses(self) -> Floats:
-        odds: Floats = np.exp(self.traits[4:] - self.traits[4:].max())
+    def _chances(self) -> Floats:
+        odds: Floats = np.exp(self.poses - self.poses.max())
         return np.asarray(odds / odds.sum())
 
 

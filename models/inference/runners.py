@@ -34,14 +34,18 @@ def session(content: bytes, provider: str, batch: int | None = None, **provider_
     return loaded
 
 
-def plain(content: bytes, provider: str) -> Runner:
-    loaded = session(content, provider)
+def widths(loaded: Any) -> dict[str, int | str]:
+    """The last dimension of the input and of each output."""
+    return {each.name: each.shape[-1] for each in (*loaded.get_inputs(), *loaded.get_outputs())}
+
+
+def plain(loaded: Any) -> Runner:
     return lambda films: list(zip(*loaded.run(None, {"film": films}), strict=True))
 
 
-def one_by_one(content: bytes) -> Runner:
+def one_by_one(loaded: Any) -> Runner:
     """Side by side on the cores. In one batch, films would share their 8-bit scales and move each other's outputs."""
-    loaded, pool = session(content, CPU, batch=1), ThreadPoolExecutor(CORES, "network")
+    pool = ThreadPoolExecutor(CORES, "network")
 
     def run(film: Floats) -> tuple[Floats, ...]:
         return tuple(values[0] for values in loaded.run(None, {"film": film[None]}))

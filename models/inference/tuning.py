@@ -2,14 +2,14 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
 from models.inference.cache import cached
 from models.inference.manifest import Manifest
-from models.inference.runners import CPU, GPU_BATCHES, Bound, Outputs, Runner, one_by_one, plain
+from models.inference.runners import CPU, GPU_BATCHES, Bound, Outputs, Runner, one_by_one, plain, session, widths
 from models.numeric import Floats
 
 IN_EIGHT_BITS = {"findings"}
@@ -18,24 +18,26 @@ FURTHEST = 0.1
 """How far a vector of outputs may move, as a share of its length."""
 
 
+def as_stored(manifest: Manifest, name: str, provider: str) -> Runner:
+    return plain(_checked(manifest, name, session(manifest.weights(name), provider)))
+
+
 def for_cpu(manifest: Manifest, name: str) -> Runner:
     stored, network = manifest.weights(name), manifest.networks[name]
 
-    if name not in IN_EIGHT_BITS:
-        return one_by_one(stored)
-
     def derive() -> bytes:
-        tuned, films = _rewritten(stored, "int8"), probes(network.size)[:1]
-        return tuned if agree(one_by_one(tuned)(films), plain(stored, CPU)(films)) else stored
+        reference, tuned, films = as_stored(manifest, name, CPU), _rewritten(stored, "int8"), probes(network.size)[:1]
+        return tuned if agree(one_by_one(session(tuned, CPU, batch=1))(films), reference(films)) else stored
 
-    return one_by_one(cached(f"{network.version}-int8", derive))
+    content = cached(f"{network.version}-int8", derive) if name in IN_EIGHT_BITS else stored
+    return one_by_one(_checked(manifest, name, session(content, CPU, batch=1)))
 
 
 def for_gpu(manifest: Manifest, name: str, provider: str, sizes: Sequence[int] = GPU_BATCHES) -> tuple[Runner, str]:
     """With the name of the form. Each size is tried at every start, since drivers and cards change under a cache."""
     stored, network = manifest.weights(name), manifest.networks[name]
-    films, as_stored = probes(network.size), plain(stored, provider)
-    expected = as_stored(films)
+    films, reference = probes(network.size), as_stored(manifest, name, provider)
+    expected = reference(films)
     half = cached(f"{network.version}-half", lambda: _rewritten(stored, "half"))
     for form, options in (("half precision, replayed", {"enable_cuda_graph": "1"}), ("half precision", {})):
         with contextlib.suppress(Exception):  # ONNX Runtime's errors share no narrower base
@@ -44,11 +46,11 @@ def for_gpu(manifest: Manifest, name: str, provider: str, sizes: Sequence[int] =
             trials = [np.arange(turn, turn + size) % len(films) for size in sizes for turn in range(4)]
             if all(agree(bound(films[chosen]), [expected[index] for index in chosen]) for chosen in trials):
                 return bound, form
-    return as_stored, "as stored"
+    return reference, "as stored"
 
 
 def probes(side: int) -> Floats:
-    """A rough likeness of a chest, and a blank film."""
+    """A rough drawing of a chest, and a blank film."""
     down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
     lungs = ((np.abs(across) - 0.38) / 0.28) ** 2 + ((down + 0.1) / 0.55) ** 2 < 1
     body = (np.abs(across) < 0.8) * (0.8 - lungs * (0.5 + 0.08 * np.sin(35 * down - 25 * across**2)))
@@ -63,6 +65,11 @@ def agree(these: Outputs, those: Outputs) -> bool:
         for this, that in zip(these, those, strict=True)
         for one, other in zip(this, that, strict=True)
     )
+
+
+def _checked(manifest: Manifest, name: str, loaded: Any) -> Any:
+    manifest.check_tensors(name, widths(loaded))
+    return loaded
 
 
 def _rewritten(stored: bytes, form: Literal["int8", "half"]) -> bytes:

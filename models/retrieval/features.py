@@ -34,7 +34,7 @@ class Features:
     @cached_property
     def frame(self) -> tuple[Floats, Floats]:
         """The scale and the shift that take a point of the common frame to this film."""
-        own, usual = np.array(thorax(self.analysis.detections.anatomy) or USUAL_THORAX), np.array(USUAL_THORAX)
+        own, usual = np.array(thorax(self.analysis.anatomy) or USUAL_THORAX), np.array(USUAL_THORAX)
         scale = (own[2:] - own[:2]) / (usual[2:] - usual[:2])
         return scale, own[:2] - scale * usual[:2]
 
@@ -123,8 +123,8 @@ def _keypoints(candidates: Candidates) -> Floats:
     def matched(other: Features) -> Any:
         places, descriptors = other.keypoints
         apart = (points**2).sum(axis=1)[:, None] + (places**2).sum(axis=1) - 2 * points @ places.T
-        retrieval_vector = (described @ descriptors.T) * (apart < KEYPOINT_REACH**2)
-        return retrieval_vector.max(axis=1, initial=0).sum() / max(len(points), 1)
+        similarities = (described @ descriptors.T) * (apart < KEYPOINT_REACH**2)
+        return similarities.max(axis=1, initial=0).sum() / max(len(points), 1)
 
     return np.array([matched(other) for other in candidates.others])
 

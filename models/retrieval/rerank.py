@@ -35,7 +35,7 @@ class Reranker(BaseModel, frozen=True):
         """The model's own or the shipped one, but never one that was fitted for other networks."""
         content = manifest.read(FILE) if FILE in manifest.files else (SHIPPED / FILE).read_bytes()
         reranker = cls.model_validate_json(content)
-        return reranker if reranker.networks == networks_of(manifest) else None
+        return reranker if reranker.networks == manifest.versions.retrieval else None
 
     def save(self, manifest: Manifest) -> None:
         """Into the model's folder, and its manifest, so that it goes wherever the model goes."""
@@ -56,10 +56,6 @@ class Reranker(BaseModel, frozen=True):
 
 PLAIN = Reranker(networks="", metric=[], usual={"semantic": 1, "visual": 1}, thorough={"semantic": 1, "visual": 1})
 """For networks that have no ranker: it holds nothing that was fitted."""
-
-
-def networks_of(manifest: Manifest) -> str:
-    return "-".join(manifest.networks[name].version for name in ("findings", "visual"))
 
 
 def standardised(name: str, values: Floats) -> Floats:

@@ -11,10 +11,11 @@ from torchvision.models.detection.faster_rcnn import TwoMLPHead
 from torchvision.models.detection.rpn import RPNHead
 from torchvision.ops import roi_align
 
+from models.inference.manifest import input_size
 from models.training import trunk
 from models.training.detection import corners, picked, shifted
 
-SIZE, CHANNELS, PROPOSALS = 336, 128, 64
+SIZE, CHANNELS, PROPOSALS = input_size("findings"), 128, 64
 GRID = SIZE // trunk.PATCH
 LEVELS = [5, 8, 11]
 """The trunk's blocks whose outputs are merged."""

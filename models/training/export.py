@@ -14,7 +14,7 @@ from torch import nn
 from models.datasets.labelled import FilmSet, UnreadableFilm
 from models.errors import ModelError
 from models.imaging.pixels import Pixels, as_batch
-from models.inference.manifest import SHIPPED, Manifest, Network, digest
+from models.inference.manifest import OUTPUTS, SHIPPED, Manifest, Network, digest
 from models.inference.picture import Picture
 from models.numeric import Floats
 from models.training.loop import load_tensors
@@ -63,6 +63,7 @@ def export(runs: Sequence[Run], base: Manifest, data: FilmSet, out: Path, tell: 
         Manifest(
             folder=draft,
             networks=networks,
+            traits=base.traits,
             box_classes=base.box_classes,
             labels=base.labels,
             base=None if base.folder == SHIPPED else base.folder.resolve(),
@@ -94,7 +95,7 @@ def _checked(run: Run, films: Sequence[Pixels]) -> tuple[bytes, float, float]:
     task = TASKS[run.plan.network]
     network, batch = task.build(), as_batch(films, task.size)
     network.load_state_dict(load_tensors(run.folder / WEIGHTS))
-    trained, whole = outputs_of(network, batch), to_onnx(network, task.size, task.outputs)
+    trained, whole = outputs_of(network, batch), to_onnx(network, task.size, OUTPUTS[task.name])
     files = [packed(whole, dithered) for dithered in (False, True)]
     answers = {content: outputs_of(load_weights(network, content), batch) for content in files}
     content = min(answers, key=lambda content: _moved(answers[content], trained))

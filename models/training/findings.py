@@ -34,7 +34,7 @@ MIRRORED = 0.3
 class FindingsTask(Task):
     """Where no film has a mask, the shipped network's own maps are learned, so that the anatomy is not forgotten."""
 
-    name, size, outputs = "findings", SIZE, ("boxes", "scores", "labels", "semantic", "anatomy")
+    name, size = "findings", SIZE
     steps, batch, rate = 3500, 52, 1e-4
     needs = "labels or boxes, and at least 512 px"
     network: FindingsNetwork
@@ -51,30 +51,32 @@ class FindingsTask(Task):
     def usable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
         check_labels(films, Manifest.load().labels)
         large = [film for film in films if film.full_size]
-        updated = [film for film in large if _says_something(data, film)]
-        return updated and updated + [film for film in large if data.has_mask(film) and not _says_something(data, film)]
+        supervised = [film for film in large if _says_something(data, film)]
+        return supervised and supervised + [
+            film for film in large if data.has_mask(film) and not _says_something(data, film)
+        ]
 
     def sampler(self, films: Sequence[Labelled]) -> Sampler:
         traced = [film for film in films if self.data.has_mask(film)] or films
-        updated = weighted([self._weight(film) for film in films])
+        supervised = weighted([self._weight(film) for film in films])
 
         def draw(random: np.random.Generator, count: int) -> list[Labelled]:
             last = [traced[index] for index in random.integers(len(traced), size=_traced(count))]
-            return [films[index] for index in updated(random, count - len(last))] + last
+            return [films[index] for index in supervised(random, count - len(last))] + last
 
         return draw
 
     def targets(self, films: Sequence[Labelled]) -> Batch:
-        updated, traced = films[: -_traced(len(films))], films[-_traced(len(films)) :]
-        boxes, classes = torch.zeros(len(updated), MOST_BOXES, 4), torch.full((len(updated), MOST_BOXES), -1)
-        for row, film in enumerate(updated):
+        supervised, traced = films[: -_traced(len(films))], films[-_traced(len(films)) :]
+        boxes, classes = torch.zeros(len(supervised), MOST_BOXES, 4), torch.full((len(supervised), MOST_BOXES), -1)
+        for row, film in enumerate(supervised):
             for column, (number, box) in enumerate(self._boxes(film)[:MOST_BOXES]):
                 boxes[row, column], classes[row, column] = torch.tensor(box), number
         targets = {
             "boxes": box_convert(boxes, "xyxy", "cxcywh"),
             "classes": classes,
-            "trust": torch.tensor([trust_in_absence(film, self.data.drawn.get(film.film, ())) for film in updated]),
-            "labels": torch.tensor([labels_of(film, self._labels) for film in updated]),
+            "trust": torch.tensor([trust_in_absence(film, self.data.drawn.get(film.film, ())) for film in supervised]),
+            "labels": torch.tensor([labels_of(film, self._labels) for film in supervised]),
         }
         if self.data.has_mask(traced[0]):
             masks = [cv2.resize(self.data.mask(film), (SIZE, SIZE), interpolation=cv2.INTER_NEAREST) for film in traced]

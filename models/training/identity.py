@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.datasets.labelled import FilmSet, Labelled, by_patient
+from models.inference.manifest import POSES, Manifest, input_size
 from models.training import augment, trunk
 from models.training.devices import from_every_process, full_precision
 from models.training.task import Batch, Sampler, Task, weighted
 
-SIZE, LENGTH, POSES = 224, 256, 8
-MALE, AGE, AP, INVERTED = range(4)
-AGE_MIDDLE, AGE_SPREAD = 50, 20
+SIZE, TRAITS, LENGTH = input_size("identity"), Manifest.load().traits, 256
+MALE, AGE, AP, INVERTED = map(TRAITS.names.index, ("male", "age", "ap", "inverted"))
 MARGIN, SHARPNESS, TEMPERATURE = 0.35, 32, 0.06
 CENTRE_RATE, CENTRE_LENGTH = 15, 0.5
 # Two changed copies of one film teach less than two films do.
@@ -45,7 +45,7 @@ class IdentityNetwork(nn.Module):
 class IdentityTask(Task):
     """A batch is pairs of one patient's films. Each must lie nearest its partner, and nearest its patient's centre."""
 
-    name, size, outputs = "identity", SIZE, ("identity", "traits", "features")
+    name, size = "identity", SIZE
     steps, batch, rate = 4000, 256, 2e-4
     needs = "a patient ID"
     personal = "centres", "placed"
@@ -125,11 +125,12 @@ class IdentityTask(Task):
 
 
 def _traits_of(film: Labelled) -> list[float]:
-    return [
-        math.nan if film.sex is None else float(film.sex == "M"),
-        math.nan if film.age is None else (film.age - AGE_MIDDLE) / AGE_SPREAD,
-        math.nan if film.view is None else float(film.view == "AP"),
-    ]
+    known = {
+        "male": math.nan if film.sex is None else float(film.sex == "M"),
+        "age": math.nan if film.age is None else (film.age - TRAITS.age_middle) / TRAITS.age_spread,
+        "ap": math.nan if film.view is None else float(film.view == "AP"),
+    }
+    return [known.get(name, math.nan) for name in TRAITS.names]
 
 
 def _retaken(films: Tensor) -> Tensor:

@@ -22,8 +22,6 @@ class Task(nn.Module):
     name: ClassVar[str]
     size: ClassVar[int]
     """The side of the network's input."""
-    outputs: ClassVar[tuple[str, ...]]
-    """The names of what the network returns, as a tuple, for its one input."""
     steps: ClassVar[int]
     batch: ClassVar[int]
     rate: ClassVar[float]

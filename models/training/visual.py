@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.datasets.labelled import FilmSet, Labelled
+from models.inference.manifest import input_size
 from models.training.task import Batch, Task
 
-SIZE, GRID, DEPTH, LENGTH = 128, 16, 8, 64
+SIZE, GRID, DEPTH, LENGTH = input_size("visual"), 16, 8, 64
 """The map has GRID x GRID cells of DEPTH numbers, and the vector LENGTH numbers."""
 DRAWN = 64
 MOST_CROPPED = 0.16
@@ -37,7 +38,7 @@ class VisualNetwork(nn.Module):
 
 
 class VisualTask(Task):
-    name, size, outputs = "visual", SIZE, ("visual", "regions")
+    name, size = "visual", SIZE
     steps, batch, rate = 3000, 48, 4e-3
 
     def __init__(self, network: nn.Module, data: FilmSet, films: Sequence[Labelled]) -> None:

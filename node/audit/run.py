@@ -1,76 +1,97 @@
-"""Read everything, then check it in date order. Both steps keep their place in the store."""
+"""A whole audit: read every image, check the films in date order, compare the reports, and write the worklist."""
 
-import itertools
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from node.audit.sources import Item
+from models.inference.analyser import Analyser
+from models.inference.networks import Device, Networks
+from node.audit.analyse import read_items
+from node.audit.sending import send_results
+from node.audit.sources import Item, PacsSource, folder_items
+from node.audit.worklist import Ranked, rank, write_worklist
+from node.audit.workspace import open_workspace
+from node.audit.yielding import yielding_to_node
+from node.config.settings import Cluster, Config, Reports
 from node.dicom.files.decoder import Decoders
-from node.dicom.files.reader import Contents, Refusal
-from node.domain.film import Header
-from node.records.admission import reject
-from node.records.analysing import BatchAnalyser, analyse
-from node.records.importing import enter
+from node.modelops.placement import analysing
+from node.records import importing
+from node.records.lines import stored_line
 from node.records.records import Records
-from node.records.reports import keep_reports
-from node.support.errors import PeerError, PeerUnavailable
-from storage.images import Origin, Status
-
-S = TypeVar("S")
-T = TypeVar("T")
-# So many refusals in a row are the PACS's policy, not one image's fault.
-MOST_REFUSALS = 5
+from node.records.report_files import reports_to_match
+from node.records.report_matching import ReportMatcher
+from node.support.priority import at_low_priority
+from node.support.wording import counted
 
 
-def read_items(
-    records: Records, analyser: BatchAnalyser, decoder: Decoders, items: Sequence[Item]
-) -> Iterator[tuple[Item, int]]:
-    """Each item with the ID of its image. Decoding, the networks and the store each work on a batch at once."""
-    images, unread, refusals = records.store.images, [], 0
-    for item in items:
-        image = (known := images.of_file(item.key, item.stamp)) and images.get(known)
-        if image and (records.films.holds(image) or image.status == Status.SKIPPED):
-            yield item, image.id
-        else:
-            unread.append(item)
+@dataclass(frozen=True)
+class Audit:
+    source: Path | tuple[date, date]
+    """A folder, or the first and last day to ask the PACS for."""
+    out: Path
+    config: Config | None
+    model: Path
+    device: Device
+    cluster: Cluster | None
+    reports: Sequence[Path]
+    stored_by: str | None
+    """The user, if the films also go into the node's store."""
+    send: bool
+    rate: float
+    niceness: int
+    progress: Callable[..., Iterable[Any]]
+    tell: Callable[[str], None]
+    show: Callable[[dict[str, Any]], None] | None
+    """Is given each image's JSON line. Without it, only the unreadable images are told of."""
 
-    loading = threading.Lock()
+    def run(self, decoder: Decoders) -> tuple[Counter[str], list[Ranked]]:
+        """Returns how many images have each status, and the worklist."""
+        config, reports = self.config, reports_to_match(self.reports)
+        with open_workspace(config, self.out, self.source, self.stored_by, self.model) as (records, manifest):
+            matcher = ReportMatcher(records.films, config.reports if config else Reports())
+            networks = at_low_priority(partial(Networks, manifest, self.device), self.niceness)
+            read = self._check_all(records, Analyser(networks, records.calibration.gate), decoder)
+            matched = matcher.import_reports(reports).matched
+            if self.reports:
+                self.tell(f"{matched:,} of {counted(len(reports), 'signed report')} matched a film.")
+            # Only now, since a later film can move an alert.
+            statuses = Counter(self._statuses(records, read))
+            ranked = rank(records.films, {image: item.file for item, image in reversed(read.items())})
+            write_worklist(records.films, ranked, statuses["analysed"], self.out)
+            if self.send and config:
+                self.tell(f"Sent {counted(send_results(config, records.films, manifest, ranked), 'result')}.")
+        return statuses, ranked
 
-    def decode(item: Item) -> Contents:
-        nonlocal refusals
-        try:
-            with loading:  # a PACS is asked on one association
-                source, refusals = item.load(), 0
-        except PeerError as error:
-            refusals += 1
-            if isinstance(error, PeerUnavailable) or refusals >= MOST_REFUSALS:
-                raise
-            return Contents(Header(sop_instance_uid=item.key.removeprefix("pacs:")), Refusal("unreadable", str(error)))
-        return decoder.read(source)
+    def _check_all(self, records: Records, local: Analyser, decoder: Decoders) -> dict[Item, int]:
+        """Each item, in the source's order, with the ID of its image."""
+        with contextlib.ExitStack() as stack:
+            analyser = stack.enter_context(analysing(local, self.cluster, live=False, tell=self.tell))
+            give_way = stack.enter_context(yielding_to_node(self.config))
+            if isinstance(self.source, Path):
+                items = folder_items(self.source, self.out, self.reports)
+            else:
+                assert self.config is not None
+                pacs = stack.enter_context(PacsSource(self.config, records.store.spool, self.rate))
+                days = self.progress(pacs.days(*self.source), "Asking the PACS")
+                items = [item for day in days for item in pacs.items_of(day)]
+            read = dict(give_way(self.progress(read_items(records, analyser, decoder, items), "Reading", len(items))))
+            read = {item: read[item] for item in items}
+            if not self.stored_by:
+                importing.drop_others(records, read.values())
+            for image_id in give_way(self.progress(importing.in_date_order(records, read.values()), "Checking")):
+                importing.check(records, image_id)
+        return read
 
-    decoded = _ahead(decode, unread, decoder.count, lambda: 2 * analyser.batch)
-    batches = iter(lambda: list(itertools.islice(decoded, analyser.batch)), [])
-    for batch, outcomes in _ahead(lambda batch: analyse(analyser, [each for _, each in batch]), batches, 1, lambda: 1):
-        for (item, contents), outcome in zip(batch, outcomes, strict=True):
-            with records.store.records_lock, records.store.transaction():
-                kept = enter(records, contents.header, outcome)
-                reject(records, contents.rejects)
-                keep_reports(records.store, filter(None, [contents.report]), Origin.AUDITED, records.clock())
-                images.note_file(item.key, item.stamp, kept)
-            yield item, kept
-
-
-def _ahead(work: Callable[[S], T], items: Iterable[S], threads: int, count: Callable[[], int]) -> Iterator[tuple[S, T]]:
-    pool, pending = ThreadPoolExecutor(threads), deque[tuple[S, Future[T]]]()
-    try:
-        for item in items:
-            pending.append((item, pool.submit(work, item)))
-            if len(pending) > count():
-                first, future = pending.popleft()
-                yield first, future.result()
-        yield from ((item, future.result()) for item, future in pending)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    def _statuses(self, records: Records, read: dict[Item, int]) -> Iterable[str]:
+        for item, image_id in read.items():
+            if image := records.store.images.get(image_id):
+                if self.show:
+                    self.show(stored_line(records.films, image, item.file))
+                elif image.status == "unreadable":
+                    self.tell(f"{item.file or image.uid} is unreadable: {image.reason}")
+                yield image.status

@@ -7,7 +7,7 @@ from models.inference.manifest import Manifest
 from node.audit.worklist import Ranked
 from node.config.settings import PACS, Config
 from node.dicom.net.connect import connect
-from node.domain.alerts import AlertKind
+from node.domain.alerts import IN_RESULTS
 from node.domain.checked import outcome_of
 from node.records.films import Films
 from node.results.attachments import attachments
@@ -23,23 +23,17 @@ def send_results(config: Config, films: Films, manifest: Manifest, ranked: Seque
         for study, patient in dict.fromkeys(
             (each.header.study_instance_uid, each.header.patient_id)
             for each in ranked
-            # A reading alert stays out of the patient's record.
-            if any(alert.kind != AlertKind.READING for alert in each.result.alerts)
+            if any(alert.kind in IN_RESULTS for alert in each.result.alerts)
         ):
             images = films.store.images.films_of_study(study)
             # The node itself keeps the result of a forwarded study up to date.
             if any(image.origin == Origin.FORWARDED for image in images):
                 continue
-            checked = ((image.id, film) for image in images if (film := films.checked(image)))
-            own = [
-                (image, film)
-                for image, film in checked
-                if film.header.patient_id == patient and not film.result.repeats
-            ]
-            listed = [film for _, film in own]
-            three_d, seed = config.sr_class == "comprehensive-3d", f"{patient} {outcome_of(listed)}"
-            archive.store(report := build_report(listed, manifest, three_d=three_d, seed=seed))
-            for attachment in attachments(report, own, films.film, config.picture, config.presentation_state):
+            checked = filter(None, map(films.checked, images))
+            own = [film for film in checked if film.header.patient_id == patient and not film.result.repeats]
+            three_d, seed = config.sr_class == "comprehensive-3d", f"{patient} {outcome_of(own)}"
+            archive.store(report := build_report(own, manifest, three_d=three_d, seed=seed))
+            for attachment in attachments(report, own, films.load, config.picture, config.presentation_state):
                 with contextlib.suppress(NotAccepted):
                     archive.store(attachment)
             sent += 1

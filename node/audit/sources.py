@@ -34,6 +34,7 @@ class Item:
 
 def folder_items(folder: Path, but: Path, reports: Sequence[Path] = ()) -> list[Item]:
     """Leaves out the files and folders of `reports`, which are read apart."""
+    reports = [path.resolve() for path in reports if not folder.resolve().is_relative_to(path.resolve())]
 
     def item(path: Path) -> Item:
         state = path.stat()
@@ -66,8 +67,8 @@ class PacsSource(contextlib.ExitStack):
                 for instance in queries.radiographs(self._archive, study):
                     yield Item(f"pacs:{instance.uid}", study.header.patient_id, None, partial(self._retrieve, instance))
 
-    def new_arrival(self, kind: str, uid: str, syntax: str) -> Arrival:
-        return Arrival(self._spool, kind, uid, syntax, self._config.limits.object_mb * MEGABYTE, 0)
+    def new_arrival(self, sop_class: str, uid: str, syntax: str) -> Arrival:
+        return Arrival(self._spool, sop_class, uid, syntax, self._config.limits.object_mb * MEGABYTE, 0)
 
     def take(self, arrival: Arrival, source: str, moved_for_us: bool = False) -> None:
         if arrival.uid != self._wanted:

@@ -12,11 +12,11 @@ import cv2
 import jinja2
 
 from models.imaging.pixels import shrink
-from node.domain.alerts import Alert, AlertKind
+from node.domain.alerts import IN_RESULTS
 from node.domain.film import Film, Header
 from node.domain.result import Finding, Result
-from node.records.films import Films, result_of
-from node.records.reports import agreement_of, reading_alerts
+from node.records.films import Films
+from node.records.reports import agreement_of, with_report_alerts
 from node.results.picture import AMBER
 from storage.files import write_private
 
@@ -44,16 +44,15 @@ def rank(films: Films, files: Mapping[int, str | None]) -> list[Ranked]:
     """The gravest kind of alert first, and within it the surest."""
     found = []
     for image_id, file in files.items():
-        if not (image := films.store.images.get(image_id)) or not (result := result_of(image)):
+        if not (image := films.store.images.get(image_id)) or not (result := with_report_alerts(films.store, image)):
             continue
-        read = [Alert(kind=AlertKind.READING, reason=each.reason) for each in reading_alerts(films.store, image_id)]
-        if (result := result.model_copy(update={"alerts": (*result.alerts, *read)})).alerts:
-            reading = agreement_of(films.store, image_id) if read else None
-            boxes = (each.finding for each in (reading.disagreements if reading else ()) if each.film == image_id)
+        if result.alerts:
+            agreement = agreement_of(films.store, image_id) if result.reasons.keys() - IN_RESULTS else None
+            boxes = (each.finding for each in (agreement.disagreements if agreement else ()) if each.film == image_id)
             number = next((alert.number for alert in films.store.alerts.of_image(image_id)), None)
             found.append(Ranked(image_id, number, films.header(image), result, file, next(filter(None, boxes), None)))
     return sorted(
-        found, key=lambda each: (list(AlertKind).index(each.result.alerts[0].kind), -(each.result.identity.score or 0))
+        found, key=lambda each: (min(kind.gravity for kind in each.result.reasons), -(each.result.identity.score or 0))
     )
 
 
@@ -77,11 +76,11 @@ def _row(films: Films, place: int, each: Ranked) -> dict[str, Any]:
     return {
         "rank": place,
         "number": each.number,
-        "alerts": " ".join(alert.kind for alert in each.result.alerts),
+        "alerts": " ".join(each.result.reasons),
         "acquired": each.header.acquired and f"{each.header.acquired:%Y-%m-%d}",
         "likely_patient_id": owner and owner.patient_id,
         "copy_of_patient_id": original and original.patient_id,
-        "reasons": " ".join(alert.reason for alert in each.result.alerts),
+        "reasons": " ".join(each.result.reasons.values()),
         "file": each.file,
         **each.result.identity.model_dump(mode="json", include=set(COLUMNS)),
         **each.header.model_dump(include=set(COLUMNS) - {"acquired"}),
@@ -109,7 +108,7 @@ def _pictures(films: Films, each: Ranked) -> list[dict[str, Any]]:
             "jpeg": _jpeg(film, each.disputed if image == each.image else None),
         }
         for role, image in shown
-        if (film := films.film(image))
+        if (film := films.load(image))
     ]
 
 

@@ -1,4 +1,4 @@
-"""An audit on the node's machine stands aside for live studies."""
+"""An audit on the node's machine pauses while the node has a film to work on."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator

@@ -1,11 +1,16 @@
 """Has this image been filed before?"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from models.calibration.parameters import CopyCalibration
 from models.imaging.copies import detail_agreement
 from models.imaging.geometry import MIRROR
+from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film
+
+
+def check_duplicate(originals: Sequence[Film]) -> list[Alert]:
+    return [AlertKind.DUPLICATE.alert("copy")] if originals else []
 
 
 def find_copies(film: Film, candidates: Iterable[Film], limits: CopyCalibration) -> list[Film]:

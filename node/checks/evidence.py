@@ -1,37 +1,14 @@
-"""The numbers from which the identity regression works."""
+"""Measure a film against its priors, for the identity regression."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from models.calibration.evidence import Evidence
 from models.calibration.population import Population
 from models.numeric import Floats, probability, unit
 from node.domain.film import Film
-
-
-class Evidence(NamedTuple):
-    """What the header does not give is NaN."""
-
-    similarity: float
-    """To the mean of the priors."""
-    best_similarity: float
-    prior_count: float
-    view_change: float
-    """From the pictures, which tell AP from PA better than headers do."""
-    unusual: float
-    priors_unusual: float
-    crowding: float
-    priors_crowding: float
-    opacity: float
-    """Disease hides the anatomy by which a person is known."""
-    nearest_other_lead: float
-    sex_conflict: float
-    age_conflict: float
-    age_drift: float
-    """The age conflict, allowing for how much older or younger the priors looked."""
-    years_apart: float
 
 
 def gather_evidence(

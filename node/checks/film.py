@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from models.imaging.geometry import Pose
 from node.checks.context import Context
 from node.checks.coverage import check_coverage
-from node.checks.duplicate import find_copies
+from node.checks.duplicate import check_duplicate, find_copies
 from node.checks.findings import check_findings, film_probabilities
 from node.checks.header import check_person, check_view, is_child
 from node.checks.history import as_baseline, comparable, follow_findings, measure_heart
-from node.checks.identity import check_identity, fits_nearest_other_better, likely_owner, reference_to
+from node.checks.identity import (
+    check_identity,
+    check_wrong_patient,
+    likely_owner,
+    reference_to,
+)
 from node.checks.orientation import check_orientation
-from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film
-from node.domain.result import Identity, Result, Verdict
+from node.domain.result import Result, Verdict
 
 
 def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
@@ -43,36 +47,26 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
 
     # The same instance under another patient has been re-filed, not copied.
     originals = [copy for copy in copies if copy.header.sop_instance_uid != film.header.sop_instance_uid]
-    owner = None if identity.verdict == Verdict.MATCH or child else likely_owner(film, context)
     evidence = [prior for prior in priors if prior.header.sop_instance_uid in identity.priors]
     misfits = check_person(film, evidence if identity.verdict == Verdict.MATCH else [], calibration)
-    wrong_patient = _wrong_patient(
-        identity, identity.score is None and bool(owner) and fits_nearest_other_better(film, context)
-    )
-    reasons = {
-        AlertKind.WRONG_PATIENT: wrong_patient,
-        AlertKind.DUPLICATE: "The same exposure has been filed before, in another study." if originals else None,
+    wrong_patient = check_wrong_patient(film, identity, context)
+    alerts = (
+        *wrong_patient,
+        *check_duplicate(originals),
         # Another person's picture explains a header that does not fit it.
-        AlertKind.HEADER: " ".join(([] if wrong_patient else misfits) + check_view(film, calibration)),
-        AlertKind.ORIENTATION: check_orientation(film, [prior for prior in evidence if prior not in copies]),
-        AlertKind.QUALITY: cut_off,
-    }
+        *([] if wrong_patient else misfits),
+        *check_view(film, calibration),
+        *check_orientation(film, [prior for prior in evidence if prior not in copies]),
+        *cut_off,
+    )
     return result.model_copy(
         update={
-            "alerts": tuple(Alert(kind=kind, reason=reason) for kind, reason in reasons.items() if reason),
-            "likely_owner": owner if wrong_patient else None,
+            "alerts": alerts,
+            "likely_owner": likely_owner(film, context) if wrong_patient else None,
             "copy_of": reference_to(originals[0], film, context) if originals else None,
             "misfit": bool(misfits),
         }
     )
-
-
-def _wrong_patient(identity: Identity, fits_another: bool) -> str | None:
-    if identity.verdict == Verdict.MISMATCH:
-        return "The anatomy differs from that on the patient's other films."
-    if fits_another:
-        return "The picture does not fit this patient's sex or age, and may belong to another record."
-    return None
 
 
 def _notes(pose: Pose, child: bool, priors_missing: bool) -> tuple[str, ...]:

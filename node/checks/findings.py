@@ -60,7 +60,7 @@ def film_probabilities(film: Film, calibration: Calibration) -> dict[str, float]
 
 
 def _finding(film: Film, label: str, chance: float, box: Box) -> Finding:
-    anatomy = film.analysis.detections.anatomy
+    anatomy = film.analysis.anatomy
     stored = film.analysis.stored_box(box).in_pixels(film.header.columns, film.header.rows)
     return Finding(
         label=label,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from models.calibration.parameters import Calibration
 from node.checks.evidence import age_offset, sex_conflict, view_conflict
+from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film, View
 
 ADULT = 18
@@ -17,8 +18,8 @@ def is_child(film: Film, calibration: Calibration) -> bool:
     return film.analysis.identity.age < calibration.thresholds.header.child
 
 
-def check_person(film: Film, matched: Sequence[Film], calibration: Calibration) -> list[str]:
-    """Where the picture surely belies the header's sex or age.
+def check_person(film: Film, matched: Sequence[Film], calibration: Calibration) -> list[Alert]:
+    """Where the picture surely contradicts the header's sex or age.
 
     `matched` are priors known to show the same person. One that fits the same header settles the matter.
     """
@@ -27,21 +28,21 @@ def check_person(film: Film, matched: Sequence[Film], calibration: Calibration) 
     limits, header, conflicts = calibration.thresholds.header, film.header, []
     same_sex = [film, *(prior for prior in matched if prior.header.sex == header.sex)]
     if not is_child(film, calibration) and all(sex_conflict(each) > limits.sex for each in same_sex):
-        conflicts.append(f"The header's sex ({header.sex}) does not fit the picture.")
+        conflicts.append(AlertKind.HEADER.alert("sex", sex=header.sex))
     if header.age is not None:
         ages = [(prior, prior.header.age) for prior in matched if prior.header.age is not None]
         same_age = [film, *(prior for prior, age in ages if abs(age - header.age) < 10)]
         if all(abs(age_offset(each)) > limits.age for each in same_age):
-            conflicts.append(f"The header's age ({int(header.age)}) does not fit the picture.")
+            conflicts.append(AlertKind.HEADER.alert("age", age=int(header.age)))
     return conflicts
 
 
-def check_view(film: Film, calibration: Calibration) -> list[str]:
+def check_view(film: Film, calibration: Calibration) -> list[Alert]:
     sure = view_conflict(film) > calibration.thresholds.header.view
-    # A mirrored film is what taking AP for PA leaves behind, and it has its own alert.
+    # Mistaking AP for PA mirrors the film, and that has its own alert.
     if not sure or is_child(film, calibration) or film.analysis.pose.mirrored or not _is_legible(film, calibration):
         return []
-    return [f"The header says {film.header.view}, but the picture looks {'PA' if film.header.view == 'AP' else 'AP'}."]
+    return [AlertKind.HEADER.alert("view", view=film.header.view, seen="PA" if film.header.view == "AP" else "AP")]
 
 
 def _is_legible(film: Film, calibration: Calibration) -> bool:

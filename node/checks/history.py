@@ -65,10 +65,7 @@ def measure_heart(film: Film, history: Sequence[Film]) -> Heart | None:
     if abs(moved := round(ratio - earlier[0].ratio, 2)) <= RATIO_NOISE:
         return Heart(ratio=ratio, trend="stable", earlier=earlier)
     # On a shallower breath the same heart lies flatter and looks wider.
-    now, then = (
-        breath(each.analysis.detections.anatomy, *each.analysis.pixels.shape) or 1
-        for each in (film, next(iter(before)))
-    )
+    now, then = (breath(each.analysis.anatomy, *each.analysis.pixels.shape) or 1 for each in (film, next(iter(before))))
     explained = (then / now if moved > 0 else now / then) > OTHER_BREATH
     return Heart(ratio=ratio, trend=None if explained else "larger" if moved > 0 else "smaller", earlier=earlier)
 
@@ -84,7 +81,7 @@ def _named(prior: Film) -> Earlier:
 
 def _ratio(film: Film) -> float | None:
     """On PA films only: an AP film magnifies the heart."""
-    ratio = cardiothoracic_ratio(film.analysis.detections.anatomy) if view_of(film) == "PA" else None
+    ratio = cardiothoracic_ratio(film.analysis.anatomy) if view_of(film) == "PA" else None
     return ratio and round(ratio, 2)
 
 

@@ -6,17 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from models.calibration.evidence import Evidence
 from models.calibration.population import lead
 from models.numeric import probability
 from node.checks.context import Context
-from node.checks.evidence import Evidence, age_offset, gather_evidence, sex_conflict, similarity
+from node.checks.evidence import age_offset, gather_evidence, sex_conflict, similarity
 from node.checks.header import is_child
+from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film
 from node.domain.result import Identity, Reference, Verdict
 
 MISFILE_RATE = 0.001
 """The share of films taken to be misfiled, for `misfile_probability`."""
-UNMEASURED_LEAN = 0.25
+UNMEASURED_BIAS = 0.25
 """A margin of safety, not a fit: the similarity that two strangers' unusual films are allowed to share."""
 
 
@@ -71,6 +73,16 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
     )
 
 
+def check_wrong_patient(film: Film, identity: Identity, context: Context) -> list[Alert]:
+    if identity.verdict == Verdict.MISMATCH:
+        return [AlertKind.WRONG_PATIENT.alert("anatomy")]
+    # Where the priors give no evidence, another patient's film may.
+    unproven = identity.score is None and not is_child(film, context.calibration)
+    if unproven and likely_owner(film, context) and fits_nearest_other_better(film, context):
+        return [AlertKind.WRONG_PATIENT.alert("fits_another")]
+    return []
+
+
 def nearest_other_lead(film: Film, context: Context) -> float:
     if context.nearest_other is None:
         return 0
@@ -93,7 +105,7 @@ def likely_owner(film: Film, context: Context) -> Reference | None:
 
 
 def fits_nearest_other_better(film: Film, context: Context) -> bool:
-    """Whether the picture surely matches the rival, suits that header, and belies its own header's sex or age."""
+    """Whether the picture surely matches the nearest other patient, and fits their sex or age and not its own."""
     if (
         context.nearest_other is None
         or nearest_other_lead(film, context) < context.calibration.thresholds.nearest_other.sure
@@ -123,14 +135,14 @@ def _objection(film: Film, prior: Film, context: Context, copies: Collection[int
 
 
 def _discounted(evidence: Evidence, context: Context) -> Evidence:
-    """For the claim of a match. Unusual films look alike for being unusual, until the site's lean has been measured."""
+    """For the claim of a match. Unusual films look alike for being unusual, until the site's own mean is known."""
     usual = context.calibration.gate.usual
     shared = min(evidence.unusual, evidence.priors_unusual) / usual
     unmeasured = 1 - context.population.foreignness(context.calibration.population)
-    lean = UNMEASURED_LEAN * unmeasured * float(np.clip((shared - 0.7) / 0.2, 0, 1))
+    bias = UNMEASURED_BIAS * unmeasured * float(np.clip((shared - 0.7) / 0.2, 0, 1))
     return evidence._replace(
-        similarity=(evidence.similarity - lean) / (1 - lean),
-        best_similarity=(evidence.best_similarity - lean) / (1 - lean),
+        similarity=(evidence.similarity - bias) / (1 - bias),
+        best_similarity=(evidence.best_similarity - bias) / (1 - bias),
         nearest_other_lead=0,
     )
 

@@ -1,21 +1,21 @@
 """Does the radiologist's report agree with the film?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from node.domain.alerts import AlertKind
-from node.domain.film import Header
-from node.domain.result import Finding, Result, Verdict
+from node.domain.alerts import MISFILING, Alert, AlertKind
+from node.domain.checked import CheckedFilm
+from node.domain.result import Finding, Verdict
 from node.reports.parser import Parsed, Span
 from node.reports.report import Report
 from node.reports.scope import ABSENT
 from node.reports.statements import SIDELESS, Statement
 
-Kind = Literal["side", "sections", "denied", "omitted", "unchanged", "no_priors", "sex", "age"]
+READING = AlertKind.READING
+KINDS = {"heart": "denied", "report_sex": "sex", "report_age": "age"}
+"""A disagreement's `kind` in the JSON line, where that is not its code."""
 
 # The network confuses its own classes, and marks scars and collapse too, so all but these account for a box.
 CAST_NO_SHADOW = "cardiomegaly", "emphysema", "fracture", "pneumothorax"
@@ -31,8 +31,8 @@ AGE_SLACK = 5
 
 
 class Disagreement(BaseModel, frozen=True):
-    kind: Kind
-    reason: str
+    kind: str
+    alert: Alert
     film: int
     finding: Finding | None = None
     sentences: tuple[str, ...] = ()
@@ -41,13 +41,17 @@ class Disagreement(BaseModel, frozen=True):
     """How sure the node is of the film, where the budget decides whether that is enough."""
 
     @property
+    def reason(self) -> str:
+        return self.alert.sentence
+
+    @property
     def subject(self) -> tuple[str, ...]:
         """What it is about, whatever the wording."""
         return (self.kind, self.finding.label, self.finding.side or "") if self.finding else (self.kind,)
 
 
 class Agreement(BaseModel, frozen=True):
-    """A study's report as it stands, weighed against its films."""
+    """A study's report as it stands, compared with its films."""
 
     text: str
     unread: str | None = None
@@ -60,29 +64,17 @@ class Agreement(BaseModel, frozen=True):
         return [(self.text[cuts[at] : cuts[at + 1]], at % 2 == 1) for at in range(len(cuts) - 1)]
 
 
-@dataclass(frozen=True)
-class Seen:
-    """What the node made of one film of the study."""
-
-    id: int
-    header: Header
-    result: Result
-    has_priors: bool = False
-    """Whether it was compared with a film of an earlier study."""
-
-
 def sure_enough(budget: float, dismissed: Sequence[float] = (), reports: int = 0) -> float:
-    """Raised past the doubts of `dismissed` alerts until those fit the budget. True errors never raise it."""
+    """The probability that a finding needs. It rises until the `dismissed` alerts above it fit the budget."""
     over = sorted(dismissed, reverse=True)[int(budget * max(reports, FEWEST_REPORTS)) :]
     shipped = round(float(np.interp(np.log(budget), np.log(list(SURE)), list(SURE.values()))), 3)
     return max(shipped, over[0] + 0.001) if over else shipped
 
 
-def check_agreement(report: Report, parsed: Parsed, films: Sequence[Seen], sure: float) -> Agreement:
+def check_agreement(report: Report, parsed: Parsed, films: Sequence[CheckedFilm], sure: float) -> Agreement:
     """`sure` is the probability from which the node's own finding is set against the radiologist's word."""
     # A film that may be somebody else's says nothing about the report.
-    doubted = AlertKind.WRONG_PATIENT, AlertKind.DUPLICATE
-    own = [film for film in films if not film.result.repeats and not any(map(film.result.alert, doubted))]
+    own = [film for film in films if not film.result.repeats and not any(map(film.result.alert, MISFILING))]
     found = []
     if own and not parsed.unread:
         found += [*_of_findings(parsed, own, sure, report.addendum), *_of_sections(parsed, own[0])]
@@ -93,7 +85,7 @@ def check_agreement(report: Report, parsed: Parsed, films: Sequence[Seen], sure:
     return Agreement(text=parsed.text, unread=parsed.unread, disagreements=tuple(reversed(distinct.values())))
 
 
-def _of_findings(parsed: Parsed, films: Sequence[Seen], sure: float, partial: bool) -> Iterator[Disagreement]:
+def _of_findings(parsed: Parsed, films: Sequence[CheckedFilm], sure: float, partial: bool) -> Iterator[Disagreement]:
     shadows = [each for each in parsed.statements if each.status != ABSENT and each.finding not in CAST_NO_SHADOW]
     boxes = sorted(
         ((box, film) for film in films for box in film.result.findings), key=lambda each: -each[0].probability
@@ -101,11 +93,10 @@ def _of_findings(parsed: Parsed, films: Sequence[Seen], sure: float, partial: bo
     for box, film in boxes:
         if _accounted_for(box, shadows):
             continue
-        marked = f"The film is marked for {_named(box)}"
         across = [each for each in shadows if each.finding in MARKED and each.side]
         if across and box.side == boxes[0][0].side and not parsed.side_amended:
-            reason = f"{marked}, but the report has its {across[0].finding} on the {across[0].side}."
-            yield _quoting(parsed, "side", reason, film, [each.span for each in across], box)
+            alert = _about(box, "side", reported=across[0].finding, other_side=across[0].side)
+            yield _quoting(parsed, alert, film, [each.span for each in across], box)
         elif _confidence(box, films) >= sure and not parsed.side_amended:
             about = [each for each in parsed.statements if each.finding == box.label and each.status == ABSENT]
             about = [each for each in about if each.side in (None, "both", box.side) or not box.side]
@@ -113,13 +104,9 @@ def _of_findings(parsed: Parsed, films: Sequence[Seen], sure: float, partial: bo
             # "No new opacity" and "no change" leave room for one that was there before.
             implied = box.change != "new" and (about or parsed.unchanged)
             if denials:
-                yield _quoting(
-                    parsed, "denied", f"{marked}, which the report denies.", film, denials, box, _confidence(box, films)
-                )
+                yield _quoting(parsed, _about(box, "denied"), film, denials, box, _confidence(box, films))
             elif not (implied or partial or parsed.unchanged):
-                yield _quoting(
-                    parsed, "omitted", f"{marked}, which the report leaves out.", film, [], box, _confidence(box, films)
-                )
+                yield _quoting(parsed, _about(box, "omitted"), film, [], box, _confidence(box, films))
 
 
 def _accounted_for(box: Finding, shadows: Sequence[Statement]) -> bool:
@@ -128,13 +115,13 @@ def _accounted_for(box: Finding, shadows: Sequence[Statement]) -> bool:
     return bool(anywhere) or any(not box.side or each.side in (box.side, "both") for each in shadows)
 
 
-def _confidence(box: Finding, films: Sequence[Seen]) -> float:
+def _confidence(box: Finding, films: Sequence[CheckedFilm]) -> float:
     """Where a study has several films, as when a poor one is repeated, the finding must be on each."""
     same = ([each.probability for each in film.result.findings if each.side == box.side] for film in films)
     return min(box.probability, *(max(each, default=0) for each in same))
 
 
-def _of_sections(parsed: Parsed, film: Seen) -> Iterator[Disagreement]:
+def _of_sections(parsed: Parsed, film: CheckedFilm) -> Iterator[Disagreement]:
     sided = [each for each in parsed.statements if each.status != ABSENT and each.side and each.finding not in SIDELESS]
     for name in dict.fromkeys(each.finding for each in sided) if not parsed.side_amended else ():
         kin = ("opacity", "pneumonia") if name in ("opacity", "pneumonia") else (name,)
@@ -146,21 +133,20 @@ def _of_sections(parsed: Parsed, film: Seen) -> Iterator[Disagreement]:
             for each in sided
         )
         if len(above) == len(below) == 1 and above | below == {"left", "right"} and not renamed:
-            reason = f"The findings have the {name} on the {above.pop()}, and the impression on the {below.pop()}."
-            yield _quoting(parsed, "sections", reason, film, [each.span for each in same])
+            alert = READING.alert("sections", label=name, above=above.pop(), below=below.pop())
+            yield _quoting(parsed, alert, film, [each.span for each in same])
 
 
-def _of_heart(parsed: Parsed, films: Sequence[Seen], sure: float) -> Iterator[Disagreement]:
+def _of_heart(parsed: Parsed, films: Sequence[CheckedFilm], sure: float) -> Iterator[Disagreement]:
     """Only where the ratio was measured, since an AP film magnifies the heart."""
     chance = min(film.result.probabilities.get("cardiomegaly", 0) for film in films)
     ratio = min(film.result.heart.ratio if film.result.heart else 0 for film in films)
     denials = [each.span for each in parsed.statements if each.finding == "cardiomegaly" and not each.partial]
     if chance >= sure and ratio >= LARGE_HEART and denials and parsed.findings["cardiomegaly"] == ABSENT:
-        reason = f"The heart looks enlarged (cardiothoracic ratio {ratio:.2f}), which the report denies."
-        yield _quoting(parsed, "denied", reason, films[0], denials, doubt=chance)
+        yield _quoting(parsed, READING.alert("heart", ratio=f"{ratio:.2f}"), films[0], denials, doubt=chance)
 
 
-def _of_change(parsed: Parsed, films: Sequence[Seen], sure: float) -> Iterator[Disagreement]:
+def _of_change(parsed: Parsed, films: Sequence[CheckedFilm], sure: float) -> Iterator[Disagreement]:
     for film in films:
         changed = [(box, box.change) for box in film.result.findings if box.change not in (None, "stable")]
         for box, change in [*changed, *((box, "no longer seen") for box in film.result.resolved)]:
@@ -172,27 +158,25 @@ def _of_change(parsed: Parsed, films: Sequence[Seen], sure: float) -> Iterator[D
             spans += [parsed.unchanged] if parsed.unchanged else []
             if spans and box.probability >= sure and all(each.change in (None, "stable") for each in there):
                 since = film.result.baseline and film.result.baseline.date
-                reason = f"The report says unchanged, but {_named(box)} is {change} since {since or 'the prior'}."
+                alert = _about(box, "unchanged", change=change, since=since or "the prior")
                 # The box of what has gone lies on the prior.
                 drawn = box if box in film.result.findings else None
-                yield _quoting(parsed, "unchanged", reason, film, spans, drawn, box.probability)
+                yield _quoting(parsed, alert, film, spans, drawn, box.probability)
 
 
-def _of_priors(parsed: Parsed, films: Sequence[Seen]) -> Iterator[Disagreement]:
-    compared = (film for film in films if film.has_priors and film.result.identity.verdict == Verdict.MATCH)
+def _of_priors(parsed: Parsed, films: Sequence[CheckedFilm]) -> Iterator[Disagreement]:
+    compared = (film for film in films if _has_priors(film) and film.result.identity.verdict == Verdict.MATCH)
     if parsed.no_priors and (film := next(compared, None)):
-        reason = "The report says that there is nothing to compare with, but the patient has an earlier film."
-        yield _quoting(parsed, "no_priors", reason, film, [parsed.no_priors])
+        yield _quoting(parsed, READING.alert("no_priors"), film, [parsed.no_priors])
 
 
-def _of_person(report: Report, parsed: Parsed, film: Seen) -> Iterator[Disagreement]:
+def _of_person(report: Report, parsed: Parsed, film: CheckedFilm) -> Iterator[Disagreement]:
     """What the text says, and else what the message or the document that carried it does."""
     header = film.header
     sexes = [(parsed.sex[0], [parsed.sex[1]])] if parsed.sex else []
     for sex, spans in [*sexes, (report.sex, [])]:
         if sex and header.sex and sex != header.sex:
-            reason = f"The report gives the sex as {sex}, and the film's header as {header.sex}."
-            yield _quoting(parsed, "sex", reason, film, spans)
+            yield _quoting(parsed, READING.alert("report_sex", reported=sex, sex=header.sex), film, spans)
     ages: list[tuple[float, list[Span]]] = [(parsed.age[0], [parsed.age[1]])] if parsed.age else []
     if report.age is not None:
         ages.append((report.age, []))
@@ -201,26 +185,32 @@ def _of_person(report: Report, parsed: Parsed, film: Seen) -> Iterator[Disagreem
     for age, spans in ages:
         # Anonymisers give everyone over 89 one age.
         if header.age is not None and abs(min(age, 90) - min(header.age, 90)) > AGE_SLACK:
-            reason = f"The report gives the age as {int(age)}, and the film's header as {int(header.age)}."
-            yield _quoting(parsed, "age", reason, film, spans)
+            yield _quoting(parsed, READING.alert("report_age", reported=int(age), age=int(header.age)), film, spans)
 
 
-def _named(box: Finding) -> str:
+def _has_priors(film: CheckedFilm) -> bool:
+    """Later films may have confirmed its identity, and the radiologist could not have seen those."""
+    day, others = film.header.acquired, (each for each in film.named_priors if not each.same_study(film.header))
+    return any(day and prior.acquired and prior.acquired < day for prior in others)
+
+
+def _about(box: Finding, code: str, **values: object) -> Alert:
     article = "an" if box.label[0] in "aeiou" else "a"
-    return f"{article} {box.label} in the {box.side + ' ' if box.side else ''}{box.zone} zone"
+    named = f"{article} {box.label} in the {box.side + ' ' if box.side else ''}{box.zone} zone"
+    return READING.alert(code, finding=named, label=box.label, side=box.side or "", **values)
 
 
 def _quoting(
     parsed: Parsed,
-    kind: Kind,
-    reason: str,
-    film: Seen,
+    alert: Alert,
+    film: CheckedFilm,
     spans: Sequence[Span],
     finding: Finding | None = None,
     doubt: float | None = None,
 ) -> Disagreement:
     distinct = tuple(dict.fromkeys(spans))
     sentences = tuple(" ".join(parsed.text[start:end].split()) for start, end in distinct)
+    kind, alert = KINDS.get(alert.code, alert.code), alert.model_copy(update={"quotes": sentences[:2]})
     return Disagreement(
-        kind=kind, reason=reason, film=film.id, finding=finding, sentences=sentences, spans=distinct, doubt=doubt
+        kind=kind, alert=alert, film=film.id, finding=finding, sentences=sentences, spans=distinct, doubt=doubt
     )

@@ -1,7 +1,5 @@
 """priorcheck audit"""
 
-import contextlib
-from collections import Counter
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
@@ -10,8 +8,9 @@ from typing import Annotated
 import typer
 
 from node.cli.cluster import Key
-from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named, note
-from node.cli.output import counted, emit, progress, say, table
+from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named, user
+from node.cli.output import emit, progress, say, table
+from node.support.wording import counted
 
 DATE = ["%Y-%m-%d", "%Y%m%d"]
 SHOWN = 20
@@ -68,95 +67,37 @@ def audit(
     from node.dicom.files.decoder import Decoders
     from node.support.priority import AUDIT, at_low_priority
 
-    # Only beside a node is there anything to give way to.
-    niceness = AUDIT if config else 0
-    with contextlib.ExitStack() as stack:
-        decoder = stack.enter_context(at_low_priority(Decoders, niceness))
+    # Only beside a node is there anything to give way to. The decoder starts while the rest is imported.
+    with at_low_priority(Decoders, niceness := AUDIT if config else 0) as decoder:
+        from node.audit.run import Audit
+        from node.audit.worklist import CSV, PAGE
+        from node.config.settings import Cluster
 
-        from models.inference.analyser import Analyser
-        from models.inference.networks import Networks
-        from node.audit import run, sources, worklist
-        from node.audit.workspace import open_workspace
-        from node.audit.yielding import yielding_to_node
-        from node.config.settings import Cluster, Listen, Reports
-        from node.modelops.placement import analysing
-        from node.records import importing
-        from node.records.report_files import reports_to_match
-        from node.records.report_matching import ReportMatcher
-        from node.records.reports import keep_reports, with_patients
-        from storage.images import Origin
-
-        written = reports_to_match(reports or ())
-        records, manifest = stack.enter_context(
-            open_workspace(config, out, f"{folder and folder.resolve()} {first}", store, model_named(model, config))
-        )
-        weighing = ReportMatcher(records.films, config.reports if config else Reports())
-        if store:
-            note(records.store, "audited", str(folder or "the PACS"))
-        load = partial(Networks, manifest, config.device if config and device == "auto" else device)
-        local = Analyser(at_low_priority(load, niceness), records.calibration.gate)
-        cluster = Cluster(scheduler=scheduler, key=cluster_key) if scheduler else config.cluster if config else None
-        analyser = stack.enter_context(analysing(local, cluster, live=False, tell=partial(say, error=True)))
-        give_way = stack.enter_context(yielding_to_node(config))
-        if folder:
-            named = [path.resolve() for path in reports or ()]
-            items = sources.folder_items(
-                folder, out, [path for path in named if not folder.resolve().is_relative_to(path)]
-            )
-        else:
-            assert config is not None
-            assert first is not None
-            listen = config.listen.model_dump() | {
-                "ae_title": ae_title or config.listen.ae_title,
-                "port": port or config.listen.port,
-            }
-            config = config.model_copy(update={"listen": Listen(**listen)})
-            pacs = stack.enter_context(sources.PacsSource(config, records.store.spool, rate))
-            days = pacs.days(first.date(), last.date() if last else date.today())
-            items = [item for day in progress(days, "Asking the PACS") for item in pacs.items_of(day)]
-        read = dict(give_way(progress(run.read_items(records, analyser, decoder, items), "Reading", len(items))))
-        if not store:
-            importing.drop_others(records, read.values())
-        for image_id in give_way(
-            progress(importing.in_date_order(records, (read[item] for item in items)), "Checking")
-        ):
-            importing.check(records, image_id)
-        written = with_patients(records.store, written)
-        keep_reports(records.store, written, Origin.AUDITED, records.clock())
-        weighing.finish()
-        if reports:
-            matched = sum(records.store.reports.is_matched(report.digest) for report in written)
-            say(f"{matched:,} of {counted(len(written), 'signed report')} matched a film.", error=True)
-
-        # Only now, since a later film can move an alert.
-        statuses: Counter[str] = Counter()
-        for item in items:
-            if image := records.store.images.get(read[item]):
-                statuses[image.status] += 1
-                if as_json:
-                    emit(records.films.line(image, item.file))
-                elif image.status == "unreadable":
-                    say(f"{item.file or image.uid} is unreadable: {image.reason}", error=True)
-        ranked = worklist.rank(records.films, {read[item]: item.file for item in reversed(items)})
-        worklist.write_worklist(records.films, ranked, statuses["analysed"], out)
-        if send and config:
-            from node.audit.sending import send_results
-
-            say(f"Sent {counted(send_results(config, records.films, manifest, ranked), 'result')}.", error=True)
+        statuses, ranked = Audit(
+            source=folder or ((first or datetime.now()).date(), (last or datetime.now()).date()),
+            out=out,
+            config=config and (config.listening_as(ae_title, port) if first else config),
+            model=model_named(model, config),
+            device=config.device if config and device == "auto" else device,
+            cluster=Cluster(scheduler=scheduler, key=cluster_key) if scheduler else config.cluster if config else None,
+            reports=reports or (),
+            stored_by=user() if store else None,
+            send=send,
+            rate=rate,
+            niceness=niceness,
+            progress=progress,
+            tell=partial(say, error=True),
+            show=emit if as_json else None,
+        ).run(decoder)
     if not as_json:
         rows = [
-            (
-                place,
-                ", ".join(alert.kind for alert in each.result.alerts),
-                each.header.patient_id,
-                each.file or each.header.study_instance_uid,
-            )
+            (place, ", ".join(each.result.reasons), each.header.patient_id, each.file or each.header.study_instance_uid)
             for place, each in enumerate(ranked[:SHOWN], 1)
         ]
         table(["Rank", "Alerts", "Patient", "Film"], rows)
     say(
         f"{counted(statuses['analysed'], 'film')} analysed, {statuses['skipped']:,} skipped, "
         f"{statuses['unreadable']:,} unreadable; {len(ranked):,} with alerts. "
-        f"The ranked list is {out / worklist.PAGE} and {out / worklist.CSV}.",
+        f"The ranked list is {out / PAGE} and {out / CSV}.",
         error=as_json,
     )

@@ -12,7 +12,7 @@ import typer
 
 if TYPE_CHECKING:
     from node.config.settings import Config
-    from node.records.films import Films
+    from node.records.records import Records
     from storage.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object to a line.")]
@@ -60,10 +60,10 @@ def opened(context: typer.Context) -> Iterator[tuple["Config", "Store"]]:
         yield config, store
 
 
-def films_of(config: "Config", store: "Store") -> "Films":
+def records_of(config: "Config", store: "Store") -> "Records":
     from node.modelops.opening import open_records
 
-    return open_records(config, store)[0].films
+    return open_records(config, store)[0]
 
 
 def user() -> str:
@@ -74,5 +74,5 @@ def user() -> str:
         return f"user {os.getuid()}"
 
 
-def note(store: "Store", action: str, subject: str = "", patient: str | None = None) -> None:
-    store.trail.add(time.time(), user(), action, subject, patient or None)
+def add_to_trail(store: "Store", action: str, subject: str = "", patient: str | None = None) -> None:
+    store.trail.add(time.time(), user(), action, subject, patient)

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, config_of, films_of, note, opened
-from node.cli.output import counted, emit, moment, say, short, table
+from node.cli.common import AsJson, add_to_trail, config_of, opened, records_of
+from node.cli.output import Columns, listing, say, short
+from node.support.wording import counted, moment
 
 
 def backup(
@@ -20,7 +21,7 @@ def backup(
     target = file / f"priorcheck-{time.strftime('%Y%m%d-%H%M%S')}.backup" if file.is_dir() else file
     target.parent.mkdir(parents=True, exist_ok=True)
     with opened(context) as (config, store):
-        note(store, "made a backup", str(target))
+        add_to_trail(store, "made a backup", str(target))
         back_up(store, target)
     say(f"Wrote {target}. It does not hold the key, {config.key_path}, and cannot be restored without it.")
 
@@ -36,8 +37,8 @@ def restore(
     config = config_of(context)
 
     def prepare(store: Store) -> None:
-        forget_again(films_of(config, store))
-        note(store, "restored a backup", str(file))
+        forget_again(records_of(config, store).films)
+        add_to_trail(store, "restored a backup", str(file))
 
     aside = backups.restore(file, config.data_dir, config.key_path, prepare)
     say(
@@ -59,13 +60,13 @@ def forget(
     if not (patient := patient.strip()):
         raise typer.BadParameter("the patient's ID is empty.")
     with opened(context) as (config, store):
-        films = films_of(config, store)
+        films = records_of(config, store).films
         if not yes and sys.stdin.isatty():
             typer.confirm(
                 f"Erase {counted(len(forgetting.images_of(films, patient, issuer)), 'image')} for good?", abort=True
             )
         count, noted = forgetting.forget(films, patient, issuer, time.time())
-        note(store, "forgot a patient", counted(count, "image"))
+        add_to_trail(store, "forgot a patient", counted(count, "image"))
     say(
         f"Erased {counted(count, 'image')}."
         if count
@@ -89,10 +90,6 @@ def trail(
     """List who saw and did what, the latest first."""
     with opened(context) as (_, store):
         entries = [entry | {"at": moment(entry["at"])} for entry in store.trail.latest(limit, patient)]
-        note(store, "read the trail", patient=patient)
-    if as_json:
-        for entry in entries:
-            emit(entry)
-    else:
-        rows = [(short(each["at"]), each["user"], each["action"], each["subject"], each["patient"]) for each in entries]
-        table(["When", "Who", "What", "Subject", "Patient"], rows, if_empty="Nothing yet.")
+        add_to_trail(store, "read the trail", patient=patient)
+    columns: Columns = {"When": lambda each: short(each["at"]), "Who": "user", "What": "action"}
+    listing(entries, as_json, {**columns, "Subject": "subject", "Patient": "patient"}, "Nothing yet.")

@@ -72,18 +72,14 @@ def _tell(played: "Played") -> None:
 
 
 def _leave_pages(node: "Node") -> None:
-    from node.config.settings import Web
-    from node.demo.play import free_port
-    from node.web.accounts import Accounts, random_password
-    from node.web.server import serve_web
+    from node.demo.play import review_pages
 
-    web, stop = Web(port=free_port()), threading.Event()
-    account = Accounts(node.store).add("demo", password := random_password())
+    stop = threading.Event()
     # A closed terminal too must end in the store's deletion: it may hold the user's own films.
     for number in (each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")):
         signal.signal(number, lambda *_: stop.set())
-    with serve_web(node, web):
-        say(f"\nThe review pages are at {web.address}\n  Name:     {account.name}\n  Password: {password}")
+    with review_pages(node) as (address, password):
+        say(f"\nThe review pages are at {address}\n  Name:     demo\n  Password: {password}")
         say("Ctrl-C stops them, and deletes the demo's store with this login.")
         while not stop.wait(0.2):
             pass

@@ -7,7 +7,7 @@ import typer
 
 from node.cli import indications, registry, similar, training
 from node.cli.common import AsJson, DeviceOption, ModelOption, config_if_any, model_named
-from node.cli.output import emit, progress, say, table
+from node.cli.output import Columns, listing, percent, progress, say
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
 app.command()(training.data)
@@ -29,22 +29,16 @@ def list_models(context: typer.Context, model: ModelOption = None, as_json: AsJs
     if config and not model and exists(config.data_dir):
         with Store(config.data_dir, config.key_path) as store:
             waiting = len(store.images.not_of_model(manifest.version))
-    if as_json:
-        for name, each in manifest.networks.items():
-            facts = each.model_dump(include={"size", "sha256", "training"})
-            emit({"name": name, "version": each.version, **facts, "model": str(manifest.folder), "to_rebuild": waiting})
-        return
-    rows = [
-        (
-            name,
-            each.version,
-            f"{each.size} px",
-            each.training and f"{each.training.films:,} films of {each.training.data}",
-        )
+    lines = [
+        {"name": name, "version": each.version, **each.model_dump(include={"size", "sha256", "training"})}
+        | {"model": str(manifest.folder), "to_rebuild": waiting}
         for name, each in manifest.networks.items()
     ]
-    table(["Network", "Version", "Input", "Trained on"], rows)
-    say(f"The model is in {manifest.folder}." + f" Stored films still to be rebuilt: {waiting:,}." * bool(waiting))
+    columns: Columns = {"Network": "name", "Version": "version", "Input": "{size} px".format_map}
+    trained = "{training[films]:,} films of {training[data]}".format_map
+    listing(lines, as_json, {**columns, "Trained on": lambda line: line["training"] and trained(line)})
+    if not as_json:
+        say(f"The model is in {manifest.folder}." + f" Stored films still to be rebuilt: {waiting:,}." * bool(waiting))
 
 
 @app.command()
@@ -62,49 +56,30 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Run the whole pipeline on a labelled set, and print each figure with its 95% interval, by view, sex and age."""
-    from models.datasets.labelled import LabelledSet
-    from models.datasets.splits import with_splits
-    from models.inference.manifest import SHIPPED
-    from models.inference.networks import Networks
-    from node.checks.context import Context
-    from node.modelops.evaluate import Evaluation
+    from node.modelops.evaluate import evaluate_splits
     from node.modelops.plots import plot
-    from node.modelops.registry import load_model
 
-    labelled, (manifest, calibration) = LabelledSet(films), load_model(model or SHIPPED)
-    if model:
-        # It may have learned from this set, under the splits that training gave it.
-        labelled.films = with_splits(labelled.films)
-    networks = Networks(manifest, device)
     out.mkdir(parents=True, exist_ok=True)
-    for name in split or sorted({row.split for row in labelled.films} - {"train"}) or ["train"]:
-        tally = Evaluation(networks, calibration, labelled, rounds, progress).run(name)
+    for name, tally in evaluate_splits(films, split, model, device, rounds, progress):
         title = f"{name or 'all films'}{', cross-validated by patient' * (name == 'dev')}"
-        rows = []
-        for figure, group, share in tally.figures():
-            low, high = share.interval()
-            rows.append(
-                (
-                    figure * (group == "all"),
-                    group,
-                    f"{share.count}/{share.total}",
-                    f"{share.value:.1%}",
-                    f"{low:.1%} to {high:.1%}",
-                )
-            )
-            if as_json:
-                emit(
-                    {
-                        "split": name,
-                        "figure": figure,
-                        "group": group,
-                        **vars(share),
-                        "value": share.value,
-                        "interval": [low, high],
-                    }
-                )
-        if not as_json:
-            table([title, "Films", "Count", "Share", "95% interval"], rows)
-        picture = out / f"{''.join(filter(str.isalnum, name)) or 'all'}.png"
-        plot(tally, Context.alone(calibration).threshold, title, picture)
+        lines = [
+            {
+                "split": name,
+                "figure": figure,
+                "group": group,
+                **vars(share),
+                "value": share.value,
+                "interval": share.interval(),
+            }
+            for figure, group, share in tally.figures()
+        ]
+        columns: Columns = {
+            title: lambda line: line["figure"] * (line["group"] == "all"),
+            "Films": "group",
+            "Count": "{count}/{total}".format_map,
+            "Share": percent("value"),
+            "95% interval": "{interval[0]:.1%} to {interval[1]:.1%}".format_map,
+        }
+        listing(lines, as_json, columns)
+        plot(tally, title, picture := out / f"{''.join(filter(str.isalnum, name)) or 'all'}.png")
         say(f"Wrote {picture}", error=True)

@@ -2,11 +2,15 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
+from node.support.wording import counted
+
 T = TypeVar("T")
+Line = Mapping[str, Any]
+Columns = Mapping[str, str | Callable[[Line], object]]
+"""For each heading, a line's field or what works the cell out."""
 PIPED_WIDTH = 250
 
 
@@ -20,21 +24,13 @@ def say(words: str, error: bool = False) -> None:
     print(plain(words), file=sys.stderr if error else sys.stdout, flush=True)
 
 
-def emit(line: Mapping[str, Any]) -> None:
+def emit(line: Line) -> None:
     print(json.dumps(line), flush=True)
-
-
-def moment(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def short(stamp: str | None) -> str:
     """A `moment`, as people read it."""
     return (stamp or "")[:16].replace("T", " ")
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str = "") -> None:
@@ -54,6 +50,24 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], if_empty: st
         say(if_empty)
 
 
+def listing(lines: Iterable[Line], as_json: bool, columns: Columns, if_empty: str = "") -> None:
+    """JSON lines, or a table of them."""
+    if as_json:
+        for line in lines:
+            emit(line)
+    else:
+        rows = ([line[cell] if isinstance(cell, str) else cell(line) for cell in columns.values()] for line in lines)
+        table(list(columns), rows, if_empty)
+
+
+def percent(field: str) -> Callable[[Line], str]:
+    return lambda line: "" if line[field] is None else f"{line[field]:.1%}"
+
+
+def study_name(line: Line) -> str:
+    return str(line["accession_number"] or line["study_instance_uid"])
+
+
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """A bar on standard error."""
     from rich.console import Console
@@ -64,7 +78,7 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
         yield from bar.track(items, total, description=description)
 
 
-def describe(line: Mapping[str, Any]) -> list[str]:
+def describe(line: Line) -> list[str]:
     """An image's JSON line, in words."""
     identity = line["identity"]
     if identity is None:
@@ -88,11 +102,11 @@ def describe(line: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _place(finding: Mapping[str, Any]) -> str:
+def _place(finding: Line) -> str:
     return f"{finding['label']}, {finding['side'] + ' ' if finding['side'] else ''}{finding['zone']} zone"
 
 
-def _measurements(line: Mapping[str, Any]) -> Iterator[str]:
+def _measurements(line: Line) -> Iterator[str]:
     if heart := line["cardiothoracic"]:
         trend = f", {heart['trend']} (was {heart['earlier'][0]['ratio']:.2f})" if heart["trend"] else ""
         yield f"cardiothoracic ratio {heart['ratio']:.2f}{trend}"
@@ -102,7 +116,7 @@ def _measurements(line: Mapping[str, Any]) -> Iterator[str]:
         yield f"{name}: {each['answer']} ({each['probability']:.0%})" + f", at {each['box']}" * bool(each["box"])
 
 
-def show_image(line: Mapping[str, Any], as_json: bool, title: str | None = None) -> None:
+def show_image(line: Line, as_json: bool, title: str | None = None) -> None:
     if as_json:
         emit(line)
     else:

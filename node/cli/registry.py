@@ -1,26 +1,23 @@
 """priorcheck models calibrate and use"""
 
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from models.errors import ModelError
-from node.cli.common import DeviceOption, model_named, note, opened
-from node.cli.output import counted, progress, say, table
+from node.cli.common import DeviceOption, add_to_trail, model_named, opened
+from node.cli.output import progress, say, table
 from node.cli.training import OtherFilms, films_in
+from node.support.wording import counted
 
 if TYPE_CHECKING:
     from models.inference.manifest import Manifest
     from models.inference.networks import Device
     from node.modelops.calibrate import Opener
-    from node.modelops.compare import Figure
-    from storage.store import Store
 
 FromStore = Annotated[bool, typer.Option("--store", help="Take the films from the node's store.")]
 Most = Annotated[int, typer.Option(min=100, help="The most held-out films to analyse.")]
-MOST_FILMS, SWITCH_SECONDS = 3000, 90
+MOST_FILMS = 3000
 
 
 def calibrate(
@@ -50,7 +47,10 @@ def calibrate(
     if reset and (model or films):
         raise typer.BadParameter("--reset goes by itself.")
     if films and out:
-        return _afresh(Manifest.load(model or SHIPPED), films, out, device)
+        from node.modelops.calibrate import calibrate_afresh
+
+        calibrate_afresh(Manifest.load(model or SHIPPED), films, out, device, progress, say)
+        return say(f"Wrote the calibration to {out}.")
     if model:
         manifest = Manifest.load(model)
         _calibrated(manifest, _opener(context, manifest, films, store), most, device)
@@ -75,30 +75,32 @@ def use(
     if bool(model) == back:
         raise typer.BadParameter("name a model, or pass --back.")
     from models.inference.manifest import SHIPPED, Manifest
-    from models.inference.networks import Networks
-    from node.modelops import registry
-    from node.modelops.compare import Model, compare
-    from node.modelops.opening import open_records
+    from node.modelops import registry, switching
+    from node.modelops.compare import Model
 
     with opened(context) as (config, own):
         device = config.device if device == "auto" else device
         manifest = Manifest.load(registry.previous_model(config.data_dir) if back else model_named(model, config))
-        source, figures = _opener(context, manifest, films, store), []
+        source = _opener(context, manifest, films, store)
         if not registry.is_calibrated(manifest):
             _calibrated(manifest, source, most, device)
-        manifest, calibration = registry.load_model(manifest.folder)
-        new = Model(Networks(manifest, device), calibration)
-        if not (back or force or manifest.folder == SHIPPED):
-            records, in_use = open_records(config, own)
-            if registry.name_of(in_use) == registry.name_of(manifest):
-                return say("That model is in use already.")
-            current = Model(Networks(in_use, device), records.calibration)
-            with source() as data:
-                figures = compare(current, new, data, config.false_alerts_per_thousand / 1000, most, progress)
-            _judge(figures)
-        folder = registry.choose(config.data_dir, manifest, {figure.name: figure.new for figure in figures})
-        note(own, "chose a model without comparing" if force else "chose a model", manifest.version)
-        _await_node(own, folder, manifest.version)
+        new, trusted = Model.load(manifest.folder, device), back or force or manifest.folder == SHIPPED
+        figures = [] if trusted else switching.against_model_in_use(config, own, new, source, most, device, progress)
+        if figures is None:
+            return say("That model is in use already.")
+        rows = [(each.name, f"{each.current:.4g}", f"{each.new:.4g}", "worse" * each.worse) for each in figures]
+        table(["On held-out patients", "In use", "New", ""], rows)
+        folder, version = switching.choose_unless_worse(config.data_dir, new.manifest, figures), new.manifest.version
+        add_to_trail(own, "chose a model without comparing" if force else "chose a model", version)
+        running = switching.await_node(own, folder, version)
+        say(
+            f"The node now answers with {version}."
+            if running
+            else f"The node will answer with {version} when it starts."
+        )
+        if waiting := len(own.images.not_of_model(version)):
+            left = counted(waiting, "stored film")
+            say(f"It rebuilds {left} between studies; `priorcheck models list` shows how far.")
     return say("To go back: priorcheck models use --back")
 
 
@@ -116,22 +118,6 @@ def _calibrated(manifest: "Manifest", source: "Opener", most: int, device: "Devi
     say(f"Calibrated {manifest.folder}.")
 
 
-def _afresh(manifest: "Manifest", films: Path, out: Path, device: "Device") -> None:
-    from models.datasets.labelled import LabelledSet
-    from models.inference.manifest import SHIPPED
-    from models.inference.networks import Networks
-    from node.modelops.fit import fit_calibration
-    from node.modelops.registry import with_calibration
-
-    out.mkdir(parents=True, exist_ok=True)
-    calibration = fit_calibration(Networks(manifest, device), LabelledSet(films), progress, say)
-    if manifest.folder != SHIPPED and out.samefile(manifest.folder):
-        with_calibration(manifest, calibration)
-    else:
-        calibration.save(out)
-    say(f"Wrote the calibration to {out}.")
-
-
 def _to_site(context: typer.Context, reset: bool) -> None:
     from node.modelops.opening import open_records, site_calibration
     from node.modelops.site_fit import fit_site
@@ -147,35 +133,6 @@ def _to_site(context: typer.Context, reset: bool) -> None:
             if fit.loss_after >= fit.loss_before:
                 return say("That is no better, so the present calibration stays.")
         store.node_state.set(site_calibration(manifest), fit and fit.identity.model_dump())
-        note(store, "calibrated" if fit else "reset the calibration")
+        add_to_trail(store, "calibrated" if fit else "reset the calibration")
     which = "new" if fit else "model's own"
     return say(f"The node will use the {which} calibration from its next start.")
-
-
-def _judge(figures: "list[Figure]") -> None:
-    rows = [(each.name, f"{each.current:.4g}", f"{each.new:.4g}", "worse" * each.worse) for each in figures]
-    table(["On held-out patients", "In use", "New", ""], rows)
-    if worse := [each.name for each in figures if each.worse]:
-        raise ModelError(
-            f"the new model is worse ({'; '.join(worse)}), so the one in use stays.\n"
-            "Train it on more films or for longer, or pass --force."
-        )
-
-
-def _await_node(store: "Store", folder: Path, version: str) -> None:
-    from node.records.status import NODE
-    from storage.locks import is_served
-
-    deadline = time.monotonic() + SWITCH_SECONDS
-    while (running := is_served(store.folder)) and (store.node_state.get(NODE) or {}).get(
-        "model_folder"
-    ) != folder.name:
-        if time.monotonic() > deadline:
-            raise ModelError(
-                f"{version} is chosen, but the running node has not taken it up in {SWITCH_SECONDS} s.\n"
-                "Read its log, or run `priorcheck models use --back`."
-            )
-        time.sleep(0.1)
-    say(f"The node now answers with {version}." if running else f"The node will answer with {version} when it starts.")
-    if waiting := len(store.images.not_of_model(version)):
-        say(f"It rebuilds {counted(waiting, 'stored film')} between studies; `priorcheck models list` shows how far.")

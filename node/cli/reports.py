@@ -1,16 +1,16 @@
 """priorcheck reports"""
 
 import json
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, Limit, config_of, films_of, how_many, note, opened
+from node.cli.common import AsJson, Limit, add_to_trail, config_of, how_many, opened, records_of
 from node.cli.indications import rank
-from node.cli.output import counted, emit, moment, say, short, table
+from node.cli.output import Columns, emit, listing, say, short, table
 from node.support.errors import NodeError
+from node.support.wording import counted
 
 if TYPE_CHECKING:
     from node.reports.parser import Parsed
@@ -102,20 +102,14 @@ def import_reports(
     """Put reports into the node's store, and weigh them against its films. Their alerts send no message."""
     from node.records.report_files import reports_to_match
     from node.records.report_matching import ReportMatcher
-    from node.records.reports import keep_reports, with_patients
-    from storage.images import Origin
 
-    read = reports_to_match(paths)
+    reports = reports_to_match(paths)
     with opened(context) as (config, store):
-        weighing, reports = ReportMatcher(films_of(config, store), config.reports), with_patients(store, read)
-        note(store, "imported reports", counted(len(reports), "report"))
-        # In small lots, so that a running node is not kept from its store.
-        lots = (reports[start : start + 200] for start in range(0, len(reports), 200))
-        new = sum(keep_reports(store, lot, Origin.AUDITED, time.time()) for lot in lots)
-        weighing.finish()
-        matched = sum(store.reports.is_matched(report.digest) for report in reports)
+        matcher = ReportMatcher(records_of(config, store).films, config.reports)
+        add_to_trail(store, "imported reports", counted(len(reports), "report"))
+        new, matched, nameless = matcher.import_reports(reports)
     say(f"Read {counted(len(reports), 'signed report')}: {new:,} new, {matched:,} matched to a film.")
-    if nameless := sum(not report.patients for report in reports):
+    if nameless:
         say(f"Not kept: {nameless:,} with no patient ID and no single study here. Add a patient_id column.", error=True)
 
 
@@ -130,26 +124,14 @@ def list_reports(
     from node.records.listing import report_line
 
     with opened(context) as (_, store):
-        note(store, "listed reports")
-        found = store.reports.latest(how_many(limit, as_json), unmatched)
-        lines: list[dict[str, Any]] = [
-            report_line(store, each) | {"received": moment(each.received_at)} for each in found
-        ]
-    if as_json:
-        for line in lines:
-            emit(line)
-    else:
-        rows = [
-            (
-                short(each["received"]),
-                "\n".join(f"{name} ({issuer})" if issuer else name for name, issuer in each["patient_ids"].items()),
-                "\n".join(each["accession_numbers"]) or each["study_instance_uid"],
-                each["state"],
-                each["reason"],
-            )
-            for each in lines
-        ]
-        table(["Received", "Patient", "Study", "State", "Outcome"], rows, if_empty="No reports.")
+        add_to_trail(store, "listed reports")
+        lines = [report_line(store, each) for each in store.reports.latest(how_many(limit, as_json), unmatched)]
+    columns: Columns = {
+        "Received": lambda line: short(line["received"]),
+        "Patient": lambda line: "\n".join(name + f" ({by})" * bool(by) for name, by in line["patient_ids"].items()),
+        "Study": lambda line: "\n".join(line["accession_numbers"]) or line["study_instance_uid"],
+    }
+    listing(lines, as_json, {**columns, "State": "state", "Outcome": "reason"}, "No reports.")
 
 
 app.command()(rank)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, note, opened
-from node.cli.output import emit, moment, say, short, table
+from node.cli.common import AsJson, add_to_trail, opened
+from node.cli.output import Columns, listing, say, short
+from node.support.wording import moment
 
 app = typer.Typer(no_args_is_help=True, help="Say who may log in to the review pages.")
 Name = Annotated[str, typer.Argument(help="The name that they log in with.")]
@@ -21,7 +22,7 @@ def add(context: typer.Context, name: Name, generate: Generate = False) -> None:
     with opened(context) as (config, store):
         accounts = Accounts(store)
         account = accounts.add(accounts.unused(name), password := _new_password(generate))
-        note(store, "added a reviewer", account.name)
+        add_to_trail(store, "added a reviewer", account.name)
     address = config.web and config.web.address
     where = f"at {address}" if address else "once the review pages are set up under [web]"
     say(f"{account.name} can log in {where}" + (f"\nPassword: {password}" if generate else ""))
@@ -34,12 +35,8 @@ def list_reviewers(context: typer.Context, as_json: AsJson = False) -> None:
 
     with opened(context) as (_, store):
         lines = [{"name": each.name, "password_set": moment(each.password_set)} for each in Accounts(store).all()]
-    if as_json:
-        for line in lines:
-            emit(line)
-    else:
-        rows = [(line["name"], short(line["password_set"])) for line in lines]
-        table(["Name", "Password set"], rows, if_empty="No reviewers. Run `priorcheck reviewers add NAME`.")
+    columns: Columns = {"Name": "name", "Password set": lambda line: short(line["password_set"])}
+    listing(lines, as_json, columns, "No reviewers. Run `priorcheck reviewers add NAME`.")
 
 
 @app.command("password")
@@ -50,7 +47,7 @@ def set_password(context: typer.Context, name: Name, generate: Generate = False)
     with opened(context) as (_, store):
         accounts = Accounts(store)
         account = accounts.set_password(accounts.existing(name).name, password := _new_password(generate))
-        note(store, "set a reviewer's password", account.name)
+        add_to_trail(store, "set a reviewer's password", account.name)
     say(f"{account.name} has a new password." + (f"\nPassword: {password}" if generate else ""))
 
 
@@ -61,7 +58,7 @@ def remove(context: typer.Context, name: Name) -> None:
 
     with opened(context) as (_, store):
         account = Accounts(store).remove(name)
-        note(store, "removed a reviewer", account.name)
+        add_to_trail(store, "removed a reviewer", account.name)
     say(f"{account.name} is removed.")
 
 

@@ -11,7 +11,8 @@ from typing import Any
 import typer
 
 from node.cli.common import AsJson, config_of, opened
-from node.cli.output import counted, emit, moment, say, short
+from node.cli.output import emit, say, short
+from node.support.wording import counted, moment
 
 
 def serve(context: typer.Context) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from node.cli.common import AsJson, config_of
-from node.cli.output import emit, say, table
+from node.cli.output import listing, say
 from node.support.errors import ConfigError
 
 T = TypeVar("T")
@@ -92,11 +92,7 @@ def doctor(
     from node.doctor import diagnose
 
     outcomes = list(diagnose(config_of(context), send_tests))
-    if as_json:
-        for outcome in outcomes:
-            emit(asdict(outcome))
-    else:
-        table(["Check", "Status", "Detail"], [(each.check, each.status, each.detail) for each in outcomes])
+    listing(map(asdict, outcomes), as_json, {"Check": "check", "Status": "status", "Detail": "detail"})
     raise typer.Exit(int(any(each.status == "failed" for each in outcomes)))
 
 

@@ -3,15 +3,16 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, note, opened
-from node.cli.output import counted, emit, progress, say, table
+from node.cli.common import AsJson, DeviceOption, add_to_trail, opened
+from node.cli.output import Columns, emit, listing, progress, say, study_name
+from node.support.wording import counted
 
 if TYPE_CHECKING:
-    from node.domain.film import Film, Header
+    from node.domain.film import Film
     from node.similar.cases import Region, Similar
 
 PICTURES = ".png", ".svg", ".pdf"
@@ -49,7 +50,7 @@ def similar(
         if os.path.isfile(query):  # noqa: PTH113 - Path's raises for a name that is too long for a file
             films = [film_in_file(records, manifest, config.device if device == "auto" else device, Path(query))]
         else:
-            films = stored_films(records.films, query)
+            films = stored_films(records, query)
         if box and len(films) > 1:
             uids = ", ".join(film.header.sop_instance_uid for film in films)
             raise typer.BadParameter(f"a region is on one film, and the study has {len(films)}. Name one: {uids}.")
@@ -57,9 +58,11 @@ def similar(
         for film in films:
             found = finder.similar(film, count, box, own, thorough)
             with store.transaction():
-                note(store, "searched for similar cases", film.header.study_instance_uid, film.header.patient_key)
+                add_to_trail(
+                    store, "searched for similar cases", film.header.study_instance_uid, film.header.patient_key
+                )
                 for header in (case.film.header for case in found.cases):
-                    note(store, "saw as a similar case", header.study_instance_uid, header.patient_key)
+                    add_to_trail(store, "saw as a similar case", header.study_instance_uid, header.patient_key)
             _show(film, found, as_json)
 
 
@@ -81,15 +84,19 @@ def map_store(
         )
 
     from node.modelops.opening import open_records
+    from node.records.lines import names_of
     from node.similar.map import draw, lay_out
 
     with opened(context) as (config, store):
         records, _ = open_records(config, store)
         points = lay_out(records, colour, limit)
-        note(store, "listed the films of a map" if as_json else "drew a map")
+        add_to_trail(store, "listed the films of a map" if as_json else "drew a map")
         draw(points, colour, out)
         for point in points if as_json else []:
-            emit(_names(records.films.header(point.image)) | {"x": point.x, "y": point.y, colour: point.group})
+            emit(
+                names_of(records.films.header(point.image), "accession_number")
+                | {"x": point.x, "y": point.y, colour: point.group}
+            )
     say(f"Wrote {out}, a map of {counted(len(points), 'film')}.", error=as_json)
 
 
@@ -105,30 +112,16 @@ def train_reranker(
     as_json: AsJson = False,
 ) -> None:
     """Fit the ranker of similar cases, and print what each part adds and costs, cross-validated by patient."""
-    from models.datasets.labelled import LabelledSet
-    from models.inference.analyser import Analyser
-    from models.inference.manifest import SHIPPED
-    from models.inference.networks import Networks
-    from models.retrieval.fit import Collection
-    from models.retrieval.precision import fit_reranker
-    from models.retrieval.rerank import networks_of
-    from node.modelops.registry import load_model
-    from node.modelops.rerank import cross_validate, figures, judged_films
+    from node.modelops.rerank import train
 
-    labelled = LabelledSet(films)
-    manifest, calibration = load_model(model if model and not model.samefile(SHIPPED) else SHIPPED)
-    judged = judged_films(Analyser(Networks(manifest, device), calibration.gate), labelled, progress)
-    found = cross_validate(judged, labelled.opacities)
-    collection, rows = Collection(judged), []
-    for line in figures(found, collection):
-        if as_json:
-            emit(line)
-        cost = "" if line["seconds"] is None else f"{line['seconds'] * 1000:.0f} ms"
-        rows.append((line["figure"], line["queries"], "{value:.1%} ({low:.1%} to {high:.1%})".format(**line), cost))
-    if not as_json:
-        table(["", "Queries", "Precision at 5 (95% interval)", "Cost"], rows)
+    columns: Columns = {
+        "": "figure",
+        "Queries": "queries",
+        "Precision at 5 (95% interval)": "{value:.1%} ({low:.1%} to {high:.1%})".format_map,
+        "Cost": lambda line: "" if line["seconds"] is None else f"{line['seconds'] * 1000:.0f} ms",
+    }
+    listing(train(films, model, device, progress), as_json, columns)
     if model:
-        fit_reranker(collection, networks_of(manifest)).save(manifest)
         say(f"Wrote the ranker to {model}.", error=True)
 
 
@@ -141,12 +134,9 @@ def _box(text: str) -> "Region":
     return left, top, right, bottom
 
 
-def _names(header: "Header") -> dict[str, Any]:
-    fields = "sop_instance_uid", "study_instance_uid", "patient_id", "accession_number"
-    return {name: getattr(header, name) or None for name in fields}
-
-
 def _show(film: "Film", found: "Similar", as_json: bool) -> None:
+    from node.records.lines import names_of
+
     if found.note:
         say(found.note, error=True)
     if not found.cases:
@@ -155,7 +145,7 @@ def _show(film: "Film", found: "Similar", as_json: bool) -> None:
         {
             "query": film.header.sop_instance_uid,
             "rank": place,
-            **_names(case.film.header),
+            **names_of(case.film.header, "accession_number"),
             "date": case.film.header.acquired and case.film.header.acquired.date().isoformat(),
             "similarity": round(case.similarity, 3),
             "labels": case.labels,
@@ -164,20 +154,11 @@ def _show(film: "Film", found: "Similar", as_json: bool) -> None:
         }
         for place, case in enumerate(found.cases, 1)
     ]
+    columns: Columns = {"Rank": "rank", "Similarity": "{similarity:.2f}".format_map, "Patient": "patient_id"}
+    columns = {**columns, "Date": "date", "Study": study_name, "Detected": lambda line: ", ".join(line["labels"])}
     if as_json:
-        for line in lines:
-            emit(line)
-        return None
+        return listing(lines, as_json, columns)
     say(f"Cases like image {film.header.sop_instance_uid}, best first:")
-    table(
-        ["Rank", "Similarity", "Patient", "Date", "Study", "Detected"],
-        (
-            (
-                *(line["rank"], f"{line['similarity']:.2f}", line["patient_id"], line["date"]),
-                *(line["accession_number"] or line["study_instance_uid"], ", ".join(line["labels"])),
-            )
-            for line in lines
-        ),
-    )
+    listing(lines, as_json, columns)
     votes = ", ".join(f"{label} {votes} of {len(lines)}" for label, votes in found.vote.items())
     return say(f"Vote: {votes or 'nothing was detected on them'}. This is the network's reading, not a diagnosis.\n")

@@ -1,84 +1,65 @@
 """priorcheck studies, show and retry"""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, Limit, films_of, how_many, note, opened
-from node.cli.output import counted, emit, moment, say, short, show_image, table
+from node.cli.common import AsJson, Limit, add_to_trail, how_many, opened, records_of
+from node.cli.output import Columns, Line, listing, say, short, show_image, study_name
+from node.records.studies import study_line
 from node.support.errors import NodeError
-
-if TYPE_CHECKING:
-    from storage.store import Store
-    from storage.studies import Study
+from node.support.wording import counted
+from storage.studies import State
 
 STUDY_HELP = "A Study Instance UID or an accession number."
-StateName = Literal["receiving", "waiting for priors", "analysing", "sending", "done", "skipped", "failed"]
 
 
 def studies(
     context: typer.Context,
-    state: Annotated[StateName | None, typer.Option(help="Only those in this state.")] = None,
+    state: Annotated[State | None, typer.Option(help="Only those in this state.")] = None,
     patient: Annotated[str | None, typer.Option(metavar="ID", help="Only this patient's.")] = None,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List the studies that were forwarded, the latest first."""
-    from storage.studies import State
 
     with opened(context) as (_, store):
-        note(store, "listed studies", patient=patient)
-        found = store.studies.latest(how_many(limit, as_json), State(state) if state else None, patient)
-        lines = (_line(store, study) for study in found)
-        if as_json:
-            for line in lines:
-                emit(line)
-            return
-        rows = [
-            (
-                short(each["received"]),
-                each["patient_id"],
-                each["accession_number"] or each["study_instance_uid"],
-                each["state"],
-                _outcome(each),
-            )
-            for each in lines
-        ]
-    table(["Received", "Patient", "Study", "State", "Outcome"], rows, if_empty="No studies.")
+        add_to_trail(store, "listed studies", patient=patient)
+        found = store.studies.latest(how_many(limit, as_json), state, patient)
+        columns: Columns = {"Received": lambda line: short(line["received"]), "Patient": "patient_id"}
+        columns = {**columns, "Study": study_name, "State": "state", "Outcome": _outcome}
+        listing((study_line(store, study) for study in found), as_json, columns, "No studies.")
 
 
 def show(
     context: typer.Context, study: Annotated[str, typer.Argument(help=STUDY_HELP)], as_json: AsJson = False
 ) -> None:
     """Show a study's images, and the objects that were sent."""
+    from node.records.lines import stored_line
+
     with opened(context) as (config, store):
-        films, named = films_of(config, store), {each.uid: each for each in store.studies.named(study)}
+        films = records_of(config, store).films
+        named = {each.uid: study_line(store, each) for each in store.studies.named(study)}
         # A study that was fetched or audited has images, but was never forwarded.
-        uids = list(named) or [study][: len(store.images.of_study(study)) if study else 0]
-        for uid in uids or _unknown(study):
-            images, about = (
-                store.images.of_study(uid),
-                _line(store, named[uid]) if named else {"state": None, "results": []},
-            )
-            note(store, "showed study", uid, next((image.patient for image in images), None))
+        for uid in named or ([study] if study and store.images.of_study(study) else _unknown(study)):
+            images, about = store.images.of_study(uid), named.get(uid, {"state": None, "results": []})
+            add_to_trail(store, "showed study", uid, next((image.patient for image in images), None))
             if named and not as_json:
                 say(f"Study {uid}, patient {about['patient_id']}: {about['state']}. {_outcome(about)}\n")
             for image in images:
-                line = films.line(image) | {
-                    "origin": image.origin,
-                    "state": about["state"],
-                    "results": about["results"],
-                }
-                show_image(line, as_json)
+                more = {"origin": image.origin, "state": about["state"], "results": about["results"]}
+                show_image(stored_line(films, image) | more, as_json)
             if not as_json and about["results"]:
                 say("\nResults. Move these with the study if it is filed under another patient:")
-                for result in about["results"]:
-                    sent = [f"{each['destination']}: {each['error'] or each['state']}" for each in result["deliveries"]]
-                    title = f"{result['kind']}: {result['series_description']}" + " [superseded]" * (
-                        not result["current"]
-                    )
-                    uids_line = f"series {result['series_instance_uid']}\n    instance {result['sop_instance_uid']}"
-                    say(f"  {title} ({'; '.join(sent) or 'not sent'})\n    {uids_line}")
+                say("\n".join(map(_result, about["results"])))
+
+
+def _result(result: Line) -> str:
+    sent = "; ".join(f"{each['destination']}: {each['error'] or each['state']}" for each in result["deliveries"])
+    return (
+        f"  {result['kind']}: {result['series_description']}{' [superseded]' * (not result['current'])} "
+        f"({sent or 'not sent'})\n    series {result['series_instance_uid']}\n    instance {result['sop_instance_uid']}"
+    )
 
 
 def retry(
@@ -96,7 +77,7 @@ def retry(
         retry_now(store, chosen)
         if not study:
             store.outbox.hurry()
-        note(store, "retried", study or "", chosen[0].patient if study else None)
+        add_to_trail(store, "retried", study or "", chosen[0].patient if study else None)
         later = "" if is_served(store.folder) or not chosen else " once it is started"
     say(f"The node will try {counted(len(chosen), 'study', 'studies')} again{later}.")
 
@@ -105,41 +86,7 @@ def _unknown(study: str) -> Any:
     raise NodeError(f"no study has the UID or accession number {study!r}.\nRun `priorcheck studies` to see them.")
 
 
-def _line(store: "Store", study: "Study") -> dict[str, Any]:
-    results = [
-        {
-            "kind": result.kind,
-            "sop_instance_uid": result.uid,
-            "series_instance_uid": result.series,
-            "series_description": result.description,
-            "current": bool(result.current),
-            "deliveries": [
-                {
-                    "destination": each.destination,
-                    "state": "not taken" if each.state == "sent" and each.error else each.state,
-                    "sent": moment(each.sent_at),
-                    "error": each.error,
-                }
-                for each in store.outbox.of_result(result.id)
-            ],
-        }
-        for result in store.results.of_study(study.uid)
-    ]
-    alerts = [alert for film in store.images.films_of_study(study.uid) for alert in store.alerts.of_image(film.id)]
-    errors = [each["error"] for result in results for each in result["deliveries"] if each["error"]]  # type: ignore[attr-defined]
-    return {
-        "study_instance_uid": study.uid,
-        "accession_number": study.accession or None,
-        "patient_id": study.patient or None,
-        "received": moment(study.last_at),
-        "state": study.state,
-        "reason": study.reason or study.priors_error or next(iter(errors), None),
-        "alerts": sorted({alert.kind for alert in alerts if alert.state != "dismissed"}),
-        "results": results,
-    }
-
-
-def _outcome(line: dict[str, Any]) -> str:
+def _outcome(line: Line) -> str:
     reports = [result for result in line["results"] if result["current"] and result["kind"] == "report"]
     current = [result["series_description"].split(": ", 1)[-1] for result in reports]
     return "; ".join(filter(None, [*current, line["reason"]]))

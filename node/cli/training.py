@@ -11,7 +11,7 @@ import typer
 
 from models.errors import ModelError
 from node.cli.common import AsJson, DeviceOption, config_of
-from node.cli.output import emit, progress, say, table
+from node.cli.output import listing, progress, say
 
 if TYPE_CHECKING:
     from models.datasets.labelled import FilmSet
@@ -39,34 +39,18 @@ NETWORKS = {
 
 
 def films_in(context: typer.Context, folder: Path | None) -> AbstractContextManager["FilmSet"]:
-    from node.modelops.sources import open_films
+    from node.modelops.sources import open_dataset
 
-    return open_films(folder, lambda: config_of(context), _progress)
+    return open_dataset(folder, lambda: config_of(context), _progress)
 
 
 def data(context: typer.Context, films: Source = None, as_json: AsJson = False) -> None:
     """Count the patients and films that a source gives for training, fitting and judging."""
-    from models.datasets.labelled import TRAIN, by_patient
-    from node.modelops.sources import unseen
+    from node.modelops.sources import counts
 
     with films_in(context, films) as found:
-        learned = [film for film in found.films if film.split == TRAIN and film.film not in found.oddities]
-        lines = [
-            {
-                "use": use,
-                "patients": len(by_patient(rows)),
-                "films": len(rows),
-                "follow_ups": len(rows) - len(by_patient(rows)),
-                "labelled": sum(bool(row.labels or row.rsna_class) for row in rows),
-                "boxed": sum(row.film in found.drawn for row in rows),
-            }
-            for use, rows in zip(("train", "calibrate", "compare"), (learned, *unseen(found)), strict=True)
-        ]
-    if as_json:
-        for line in lines:
-            emit(line)
-    else:
-        table(["Use", "Patients", "Films", "Follow-ups", "Labelled", "Boxed"], [list(line.values()) for line in lines])
+        lines = list(counts(found))
+    listing(lines, as_json, {name.replace("_", "-").capitalize(): name for name in lines[0]})
 
 
 def _train(

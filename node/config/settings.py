@@ -311,6 +311,10 @@ class Config(Section):
     def all_peers(self) -> dict[str, Peer]:
         return {PACS: self.pacs, **self.peers}
 
+    def listening_as(self, ae_title: str | None, port: int | None) -> Self:
+        given = {name: value for name, value in (("ae_title", ae_title), ("port", port)) if value}
+        return self.model_copy(update={"listen": Listen(**self.listen.model_dump() | given)})
+
     def home_of(self, source: str) -> str:
         """The PACS that a sender's images belong to: the sender itself if it can be called, else the main one."""
         return source if source in self.peers and self.peers[source].reachable else PACS

@@ -1,6 +1,5 @@
 """Send each scene through the PACS to a node, and keep what comes back."""
 
-import socket
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,11 +11,13 @@ from typing import Any
 from pydicom import Dataset
 
 from node.config.loading import validate
+from node.config.settings import Web
 from node.demo.pacs import HOST, TITLE, MemoryPacs
 from node.demo.scenes import Scene
 from node.dicom.files.header import read_header
 from node.dicom.files.writer import encode
 from node.records.films import result_of
+from node.records.lines import stored_line
 from node.results.picture import draw
 from node.service import Node
 from node.support.errors import NodeError
@@ -24,6 +25,8 @@ from storage.files import write_private
 from storage.studies import BUSY
 
 PATIENCE = 300
+ANY_PORT = {"port": 0}
+"""The system chooses one as it binds, so nobody else can take it first."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,6 @@ class Played:
     """That of the report which reached the PACS."""
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 @contextmanager
 def stage(device: str) -> Iterator[tuple[Node, MemoryPacs]]:
     """A node and its PACS. The node's store is deleted afterwards."""
@@ -46,12 +44,23 @@ def stage(device: str) -> Iterator[tuple[Node, MemoryPacs]]:
         settings = {
             "device": device,
             "quiet_seconds": 0.2,
-            "listen": {"port": free_port()},
             "pacs": {"host": HOST, "port": pacs.port, "ae_title": TITLE},
             "limits": {"free_disk_mb": 0},
         }
-        with Node(validate(settings, Path(scratch, "demo.toml"))) as node:
+        config = validate(settings, Path(scratch, "demo.toml"))
+        with Node(config.model_copy(update={"listen": config.listen.model_copy(update=ANY_PORT)})) as node:
             yield node, pacs
+
+
+@contextmanager
+def review_pages(node: Node) -> Iterator[tuple[str | None, str]]:
+    """Gives their address, and the password of the reviewer `demo`."""
+    from node.web.accounts import Accounts, random_password
+    from node.web.server import serve_web
+
+    Accounts(node.store).add("demo", password := random_password())
+    with serve_web(node, Web().model_copy(update=ANY_PORT)) as web:
+        yield web.address, password
 
 
 def play(node: Node, pacs: MemoryPacs, scenes: Iterable[Scene], out: Path) -> Iterator[Played]:
@@ -67,7 +76,7 @@ def play(node: Node, pacs: MemoryPacs, scenes: Iterable[Scene], out: Path) -> It
 def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem: Path) -> Played:
     header = read_header(dataset)
     try:
-        pacs.forward(dataset, node.config.listen.port, node.config.listen.ae_title)
+        pacs.forward(dataset, node.listener.port, node.config.listen.ae_title)
     except (ValueError, AttributeError):
         return Played(Scene(f"{scene.caption}: left out, it is too malformed to be sent", None))
     # The node has it now, and a long folder must not fill the memory.
@@ -77,11 +86,11 @@ def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem:
     films, images = node.records.films, node.store.images.with_uid(header.sop_instance_uid)[-1:]
     reports = pacs.results(header.study_instance_uid)
     for image in images:
-        if (film := films.film(image)) and (result := result_of(image)) and reports:
-            draw(film, result, films.film(result.baseline.film) if result.baseline else None).save(
+        if (film := films.load(image.id)) and (result := result_of(image)) and reports:
+            draw(film, result, films.load(result.baseline.film) if result.baseline else None).save(
                 png := BytesIO(), "PNG"
             )
             write_private(stem.with_suffix(".png"), png.getvalue())
             write_private(stem.with_suffix(".sr.dcm"), encode(reports[-1]))
-            return Played(scene, [films.line(image)], reports[-1].SeriesDescription)
-    return Played(scene, [films.line(image) for image in images])
+            return Played(scene, [stored_line(films, image)], reports[-1].SeriesDescription)
+    return Played(scene, [stored_line(films, image) for image in images])

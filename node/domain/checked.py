@@ -1,4 +1,4 @@
-"""What a result is made from."""
+"""A checked film, from which DICOM results are made."""
 
 import json
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from node.domain.result import Result
 class CheckedFilm:
     """A film's result, with the headers of the priors that were offered to it."""
 
+    id: int
     header: Header
     result: Result
     priors: Sequence[Header]
@@ -24,14 +25,14 @@ class CheckedFilm:
 
 
 def outcome_of(films: Sequence[CheckedFilm]) -> str:
-    """What a reader would act on. A similarity that shifts, or one prior more, is no news."""
+    """What a reader would act on. A new result is sent only when this changes; similarities are not part of it."""
     return json.dumps(
         sorted(
             [
                 film.header.sop_instance_uid,
                 film.header.issuer,
                 film.result.identity.verdict,
-                sorted(alert.kind for alert in film.result.alerts),
+                sorted(film.result.reasons),
                 sorted(
                     f"{finding.label} {finding.side} {finding.zone} {finding.change}"
                     for finding in film.result.findings

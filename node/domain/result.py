@@ -1,4 +1,4 @@
-"""What the checks take and return."""
+"""What the checks make of one film."""
 
 import datetime
 from enum import StrEnum
@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from node.domain.alerts import Alert, AlertKind
+from node.domain.alerts import Alert, AlertKind, reasons
 
 Change = Literal["new", "larger", "stable", "smaller"]
 
@@ -108,6 +108,10 @@ class Result(BaseModel, frozen=True):
     def others(self) -> list[int]:
         """The films beside its priors on which its alerts rest."""
         return [other.film for other in (self.copy_of, self.likely_owner) if other]
+
+    @property
+    def reasons(self) -> dict[AlertKind, str]:
+        return reasons(self.alerts)
 
     def alert(self, kind: AlertKind) -> Alert | None:
         return next((alert for alert in self.alerts if alert.kind == kind), None)

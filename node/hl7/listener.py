@@ -16,8 +16,9 @@ from node.config.tls import tls_context
 from node.hl7.messages import parse_message, reports_in, value
 from node.reports.report import Report
 from node.reports.texts import LARGEST_MESSAGE
-from node.support.errors import ConfigError, NodeError, Skipped, Unreadable
+from node.support.errors import NodeError, Skipped, Unreadable
 from node.support.logs import locate_error
+from node.support.sockets import cannot_listen
 from storage.errors import StoreError
 
 # What is answered where a message has no header of its own to quote.
@@ -45,10 +46,7 @@ class Hl7Listener:
             )
         except OSError as error:
             self._loop.close()
-            raise ConfigError(
-                f"the node cannot listen on {settings.host}:{settings.port}: {error.strerror}.\n"
-                "Choose another host or port under [hl7], or stop the program that uses it."
-            ) from None
+            raise cannot_listen(settings.host, settings.port, "hl7", error) from None
         self._thread = threading.Thread(target=self._loop.run_forever, name="hl7 listener", daemon=True)
         self._thread.start()
 

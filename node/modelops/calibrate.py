@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from sklearn.covariance import ledoit_wolf
@@ -10,7 +11,7 @@ from sklearn.covariance import ledoit_wolf
 from models.calibration.fit_identity import cross_validated, fit_identity
 from models.calibration.parameters import ARRAYS, THRESHOLDS, Calibration, IdentityCalibration
 from models.calibration.population import FEWEST_PATIENTS, Population
-from models.datasets.labelled import TRAIN, FilmSet, by_patient
+from models.datasets.labelled import TRAIN, FilmSet, LabelledSet, by_patient
 from models.datasets.splits import some_patients
 from models.errors import ModelError
 from models.inference.analyser import Analyser
@@ -19,7 +20,7 @@ from models.inference.networks import Device, Networks
 from models.inference.picture import Picture
 from models.numeric import unit
 from node.checks.context import DEFAULT_BUDGET
-from node.modelops.fit import Sample, compare_copies, fit_findings, identity_trials, read_sample
+from node.modelops.fit import Sample, compare_copies, fit_calibration, fit_findings, identity_trials, read_sample
 from node.modelops.registry import load_model, with_calibration
 from node.modelops.samples import Progress
 from node.modelops.sources import readable, unseen
@@ -39,7 +40,7 @@ def calibrate_model(manifest: Manifest, films: Opener, most: int, device: Device
     if identity:
         manifest = _with_gate_of(base, manifest)
     for file in base.calibration.keys() - manifest.calibration.keys() - {THRESHOLDS, ARRAYS}:
-        # Whatever else was fitted for the base names the networks that it suits.
+        # Whatever else was fitted for the base says itself which networks it is for.
         (manifest.folder / file).write_bytes(base.read(file))
         manifest = manifest.model_copy(update={"calibration": manifest.calibration | {file: base.calibration[file]}})
     calibration, figures = _updated(calibration, model=manifest.version), dict[str, float]()
@@ -62,6 +63,18 @@ def calibrate_model(manifest: Manifest, films: Opener, most: int, device: Device
                 copies = copies.model_copy(update={"similarity": min(least, copies.similarity)})
                 calibration, figures = _updated(calibration, copies=copies), figures | found
     return with_calibration(manifest.model_copy(update={"figures": manifest.figures | figures}), calibration)
+
+
+def calibrate_afresh(
+    manifest: Manifest, films: Path, out: Path, device: Device, progress: Progress, tell: Callable[[str], None]
+) -> None:
+    """Fit everything on a labelled set, the gate too."""
+    out.mkdir(parents=True, exist_ok=True)
+    calibration = fit_calibration(Networks(manifest, device), LabelledSet(films), progress, tell)
+    if manifest.folder != SHIPPED and out.samefile(manifest.folder):
+        with_calibration(manifest, calibration)
+    else:
+        calibration.save(out)
 
 
 def _with_gate_of(base: Manifest, manifest: Manifest) -> Manifest:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -13,7 +15,7 @@ from models.datasets.splits import some_patients
 from models.errors import ModelError
 from models.inference.analyser import Analyser
 from models.inference.manifest import Manifest
-from models.inference.networks import Networks
+from models.inference.networks import Device, Networks
 from models.inference.picture import Picture
 from node.checks.context import Context
 from node.checks.film import check_film
@@ -22,6 +24,7 @@ from node.domain.film import Film
 from node.domain.result import Verdict
 from node.modelops.fit import Sample, judge, read_sample
 from node.modelops.labels import truth_of
+from node.modelops.registry import load_model
 from node.modelops.samples import Progress, histories_of, is_adult
 from node.modelops.sources import readable, unseen
 from node.modelops.trials import plant
@@ -50,6 +53,11 @@ ALLOWED = {
 class Model:
     networks: Networks
     calibration: Calibration
+
+    @classmethod
+    def load(cls, folder: Path, device: Device) -> Self:
+        manifest, calibration = load_model(folder)
+        return cls(Networks(manifest, device), calibration)
 
     @property
     def manifest(self) -> Manifest:
@@ -158,7 +166,7 @@ def _findings(sample: Sample, before: Sample, data: FilmSet, model: Model, curre
     if areas:
         figures["Film-level AUC"] = float(np.mean(areas))
     agreements = [
-        np.mean(film.analysis.detections.anatomy == before.films[row].analysis.detections.anatomy)
+        np.mean(film.analysis.anatomy == before.films[row].analysis.anatomy)
         for row, film in sample.films.items()
         if row in before.films
     ]
@@ -178,8 +186,8 @@ def _visual(rows: Sequence[Labelled], data: FilmSet, networks: Networks) -> dict
     for row in rows:
         pixels, random = data.pixels(row), row.random("visual")
         copy = alterations.reencode(alterations.rewindow(alterations.crop(pixels, random), random), random)
-        one, other = networks.run("visual", [Picture.of(pixels).pixels, Picture.of(copy).pixels])
-        originals.append(one[0])
-        copies.append(other[0])
+        one, other = networks.embed([Picture.of(pixels).pixels, Picture.of(copy).pixels])
+        originals.append(one.vector)
+        copies.append(other.vector)
     nearest = (np.array(copies) @ np.array(originals).T).argmax(axis=1)
     return {"Altered copies nearest their original": float(np.mean(nearest == np.arange(len(rows))))}

@@ -5,16 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from models.calibration.figures import Share
 from models.calibration.fit_findings import match_boxes
 from models.calibration.parameters import Calibration
 from models.datasets import alterations
 from models.datasets.labelled import Labelled, LabelledSet
+from models.datasets.splits import with_splits
 from models.errors import ModelError
 from models.imaging.geometry import Box
 from models.inference.analyser import Analyser
-from models.inference.networks import Networks
+from models.inference.manifest import SHIPPED
+from models.inference.networks import Device, Networks
 from node.checks.context import Context
 from node.checks.film import check_film
 from node.checks.identity import check_identity
@@ -25,6 +28,7 @@ from node.domain.result import Result, Verdict
 from node.modelops import evaluate_change
 from node.modelops.fit import CLASSES, Sample, fit_thresholds, has_label, read_sample
 from node.modelops.known_archive import KnownArchive, audited, follow_ups, misfile
+from node.modelops.registry import load_model
 from node.modelops.samples import Progress, as_film, histories_of, is_adult
 
 FOLDS = 5
@@ -40,6 +44,7 @@ VARIANTS = {
 class Tally:
     """Outcomes by figure, each with the film that it is about, and identity scores for the plots."""
 
+    threshold: float
     outcomes: dict[str, list[tuple[Labelled, bool]]] = field(default_factory=lambda: defaultdict(list))
     scores: dict[bool, list[float]] = field(default_factory=lambda: {False: [], True: []})
 
@@ -57,13 +62,26 @@ class Tally:
             yield from ((figure, group, Share.of(groups[group])) for group in order if group in groups)
 
 
+def evaluate_splits(
+    folder: Path, splits: list[str] | None, model: Path | None, device: Device, rounds: int, progress: Progress
+) -> Iterator[tuple[str, Tally]]:
+    """By default all but `train`."""
+    labelled, (manifest, calibration) = LabelledSet(folder), load_model(model or SHIPPED)
+    if model:
+        # It may have learned from this set, under the splits that training gave it.
+        labelled.films = with_splits(labelled.films)
+    networks = Networks(manifest, device)
+    for name in splits or sorted({row.split for row in labelled.films} - {"train"}) or ["train"]:
+        yield name, Evaluation(networks, calibration, labelled, rounds, progress).run(name)
+
+
 class Evaluation:
     def __init__(
         self, networks: Networks, calibration: Calibration, labelled: LabelledSet, rounds: int, progress: Progress
     ) -> None:
         self._analyser, self._shipped = Analyser(networks, calibration.gate), calibration
         self._labelled, self._rounds, self._progress = labelled, rounds, progress
-        self.tally = Tally()
+        self.tally = Tally(Context.alone(calibration).threshold)
 
     def run(self, split: str) -> Tally:
         """`dev` is what the thresholds were fitted on, so there each fifth of the patients gets a fit on the others."""

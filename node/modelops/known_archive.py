@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from models.calibration.parameters import Calibration
+from models.inference.manifest import Versions
 from node.domain.film import Film
 from node.domain.result import Result
 from node.modelops.samples import histories_of, is_adult, look_alike_on_paper, refiled
@@ -23,14 +24,12 @@ class KnownArchive:
         self._images: dict[int, int] = {}
 
     def add(self, films: Sequence[Film]) -> None:
-        with self._records.store.transaction():
-            self._images |= {film.id: importing.enter(self._records, film.header, film.analysis) for film in films}
-            for image in importing.in_date_order(self._records, (self._images[film.id] for film in films)):
-                importing.check(self._records, image)
+        self._images |= {film.id: importing.enter(self._records, film.header, film.analysis) for film in films}
+        for image in importing.in_date_order(self._records, (self._images[film.id] for film in films)):
+            importing.check(self._records, image)
 
     def result(self, film: Film) -> Result:
-        image = self._records.store.images.get(self._images[film.id])
-        result = result_of(image) if image else None
+        result = result_of(self._records.store.images.get(self._images[film.id]))
         assert result is not None
         return result
 
@@ -42,7 +41,7 @@ class KnownArchive:
 @contextmanager
 def audited(films: Sequence[Film], calibration: Calibration) -> Iterator[KnownArchive]:
     with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch, "store"), Path(scratch, "key")) as store:
-        archive = KnownArchive(Records(Films(store, calibration.thresholds.model), calibration))
+        archive = KnownArchive(Records(Films(store, Versions.parse(calibration.thresholds.model)), calibration))
         archive.add(films)
         yield archive
 

@@ -10,7 +10,7 @@ from node.modelops.evaluate import Tally
 BLUE, ORANGE = "#0072b2", "#d55e00"
 
 
-def plot(tally: Tally, threshold: float, title: str, path: Path) -> None:
+def plot(tally: Tally, title: str, path: Path) -> None:
     figure = Figure(figsize=(15, 4.6), layout="constrained")
     figure.suptitle(title)
     spread, trade, groups = figure.subplots(1, 3)
@@ -18,7 +18,7 @@ def plot(tally: Tally, threshold: float, title: str, path: Path) -> None:
     if len(right) and len(wrong):
         for scores, label, colour in ((right, "rightly filed", BLUE), (wrong, "misfiled", ORANGE)):
             spread.hist(scores, bins=50, density=True, alpha=0.6, label=label, color=colour)
-        spread.axvline(threshold, color="black", linestyle="--", label="default threshold")
+        spread.axvline(tally.threshold, color="black", linestyle="--", label="default threshold")
         spread.legend()
         steps = np.sort(right)[::-1][: max(len(right) // 10, 2)]
         trade.step(

@@ -96,7 +96,7 @@ def _copy(manifest: Manifest, target: Path) -> None:
     draft = target if target.exists() else Path(tempfile.mkdtemp(dir=target.parent, prefix=".draft-"))
     for file in manifest.files:
         write_private(draft / file, manifest.read(file))
-    write_private(draft / MANIFEST, manifest.model_dump_json(indent=2, exclude_defaults=True).encode())
+    write_private(draft / MANIFEST, manifest.to_json().encode())
     draft.rename(target)
     sync_folder(target.parent)
 

@@ -1,18 +1,33 @@
 """Fit the ranker of similar cases on a labelled set, and say what each of its parts adds and costs."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from models.datasets.labelled import DEV, Labelled, LabelledSet
 from models.datasets.splits import with_splits
 from models.imaging.geometry import Box
 from models.inference.analyser import Analyser
+from models.inference.manifest import SHIPPED
+from models.inference.networks import Device, Networks
 from models.retrieval import precision
 from models.retrieval.features import Features
 from models.retrieval.fit import USUAL, Collection, findings_of
 from models.retrieval.precision import PARTS, Precisions
 from node.modelops.fit import read_sample
+from node.modelops.registry import load_model
 from node.modelops.samples import Progress
+
+
+def train(folder: Path, model: Path | None, device: Device, progress: Progress) -> list[dict[str, Any]]:
+    """Returns the figures. The fit is written into `model`, if one is named."""
+    labelled = LabelledSet(folder)
+    manifest, calibration = load_model(model or SHIPPED)
+    judged = judged_films(Analyser(Networks(manifest, device), calibration.gate), labelled, progress)
+    lines = list(figures(cross_validate(judged, labelled.opacities), collection := Collection(judged)))
+    if model:
+        precision.fit_reranker(collection, manifest.versions.retrieval).save(manifest)
+    return lines
 
 
 def judged_films(analyser: Analyser, labelled: LabelledSet, progress: Progress) -> dict[Labelled, Features]:

@@ -73,9 +73,9 @@ class StoredFilms(FilmSet):
             raise ModelError("the store holds no films with a patient ID.\nFill it with `priorcheck audit --store`.")
 
     def pixels(self, film: Labelled) -> Pixels:
-        if (content := self._images.analysis(int(film.film))) is None:
+        if (stored := self._images.analysis(int(film.film))) is None:
             raise UnreadableFilm(f"film {film.film} has left the store.")
-        return Analysis.from_bytes(content).pixels
+        return Analysis.from_bytes(*stored).pixels
 
 
 def film_header(path: Path) -> Header | None:

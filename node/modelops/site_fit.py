@@ -68,7 +68,7 @@ def _gather(records: Records) -> tuple[list[Film], list[Trial], int]:
         raise ModelError(f"{len(waiting)} wrong-patient alerts are still open.\nConfirm or dismiss them first.")
 
     def adult(entry_id: int) -> Film | None:
-        film = films.film(entry_id)
+        film = records.reanalyse(entry_id)
         usable = film and not is_child(film, records.calibration)
         return replace(film, analysis=replace(film.analysis, png=b"")) if film and usable else None
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from models.datasets import nih
-from models.datasets.labelled import FilmSet, Labelled, LabelledSet, UnreadableFilm, reading_threads
+from models.datasets.labelled import TRAIN, FilmSet, Labelled, LabelledSet, UnreadableFilm, by_patient, reading_threads
 from models.datasets.splits import held_out, with_splits
 from models.errors import ModelError
 from node.config.settings import Config
@@ -18,7 +18,7 @@ from storage.store import Store
 
 
 @contextlib.contextmanager
-def open_films(folder: Path | None, config: Callable[[], Config], progress: FileProgress) -> Iterator[FilmSet]:
+def open_dataset(folder: Path | None, config: Callable[[], Config], progress: FileProgress) -> Iterator[FilmSet]:
     """With no folder, the node's store; only then is the configuration asked for."""
     with contextlib.ExitStack() as stack:
         data: FilmSet
@@ -58,3 +58,17 @@ def unseen(data: FilmSet) -> tuple[Sequence[Labelled], Sequence[Labelled]]:
     A misfile that is only suspected stays: leaving out the true pairs that score worst would make thresholds too bold.
     """
     return held_out([film for film in data.films if data.oddities.get(film.film, SUSPECTED) == SUSPECTED])
+
+
+def counts(data: FilmSet) -> Iterator[dict[str, object]]:
+    """A JSON line for each use of the films."""
+    learned = [film for film in data.films if film.split == TRAIN and film.film not in data.oddities]
+    for use, rows in zip(("train", "calibrate", "compare"), (learned, *unseen(data)), strict=True):
+        yield {
+            "use": use,
+            "patients": len(by_patient(rows)),
+            "films": len(rows),
+            "follow_ups": len(rows) - len(by_patient(rows)),
+            "labelled": sum(bool(row.labels or row.rsna_class) for row in rows),
+            "boxed": sum(row.film in data.drawn for row in rows),
+        }

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.calibration.evidence import Evidence
 from models.calibration.fit_identity import Trials
 from models.calibration.parameters import NearestOtherCalibration
 from models.calibration.population import Population, lead, nearest_owners
-from node.checks.evidence import Evidence, gather_evidence
+from node.checks.evidence import gather_evidence
 from node.checks.record import MOST_PRIORS
 from node.domain.film import Film
 from node.modelops.samples import histories_of, look_alike_on_paper, refiled

@@ -10,10 +10,10 @@ from node.config.settings import Config
 from node.dicom.files.decoder import LARGEST_FILM, Decoders
 from node.dicom.files.reader import Contents, Refusal
 from node.dicom.files.selection import FILM_CLASSES
-from node.records.admission import admit, reject
+from node.domain.film import Header
+from node.records.admission import admit, note_arrival, sent_before
 from node.records.analysing import BatchAnalyser, analyse
 from node.records.records import Records
-from node.records.reports import keep_reports
 from node.support.logs import locate_error, log
 from node.support.priority import lower_priority
 from storage.errors import StoreError
@@ -39,11 +39,11 @@ class AnalyseStage:
         outcomes = self._analyse([contents for contents, _ in routed])
         for image, (contents, route), outcome in zip(images, routed, outcomes, strict=True):
             try:
-                self._save(image, contents, outcome, route)
+                self._save(image, contents.header, outcome, route)
             except StoreError:
                 raise
             except Exception as error:  # noqa: BLE001 - or this image would block all behind it
-                self._save(image, Contents(None, failure := _internal(error)), failure, route)
+                self._save(image, None, _internal(error), route)
         finished = self._store.studies.all_read(time.time())
         for study in finished:
             self._conclude(study)
@@ -52,7 +52,7 @@ class AnalyseStage:
     def _decode(self, image: Image) -> Contents:
         assert image.spooled is not None
         if self._store.spool.size(image.spooled) > LARGEST_FILM:
-            status = "unreadable" if image.kind in FILM_CLASSES[:2] else "skipped"
+            status = "unreadable" if image.sop_class_uid in FILM_CLASSES[:2] else "skipped"
             return Contents(None, Refusal(status, f"it is over {LARGEST_FILM // 1_000_000} MB, which no chest film is"))  # type: ignore[arg-type]
         try:
             content = self._store.spool.read(image.spooled)
@@ -76,22 +76,15 @@ class AnalyseStage:
         except Exception as error:  # noqa: BLE001 - tried again one by one, so that only the film at fault fails
             return [_internal(error)] if len(batch) == 1 else [self._analyse([each])[0] for each in batch]
 
-    def _save(self, image: Image, contents: Contents, outcome: Analysis | Refusal, route: list[str]) -> None:
-        header = contents.header
-        with self._store.records_lock, self._store.transaction():
+    def _save(self, image: Image, header: Header | None, outcome: Analysis | Refusal, route: list[str]) -> None:
+        with self._store.records_lock:
             if self._store.images.get(image.id) is None:
                 return  # its patient was forgotten meanwhile
-            admit(self._records, image, header, outcome, route)
-            reject(self._records, contents.rejects)
-            keep_reports(self._store, filter(None, [contents.report]), Origin(image.origin), image.received_at)
-            if image.origin == Origin.FORWARDED and header:
-                self._store.studies.arrive(
-                    header.study_instance_uid,
-                    header.accession_number,
-                    header.patient_id,
-                    image.received_at,
-                    image.source,
-                )
+            same = sent_before(self._records, header, outcome)
+            with self._records.changing():
+                admit(self._records, image, header, outcome, same, route)
+                if image.origin == Origin.FORWARDED and header:
+                    note_arrival(self._store, header, image.received_at, image.source)
         refusal = outcome if isinstance(outcome, Refusal) else None
         level = (
             logging.DEBUG if refusal and refusal.status == "skipped" else logging.WARNING if refusal else logging.INFO
@@ -115,7 +108,7 @@ def outcome_of_images(images: Sequence[Image]) -> tuple[State, str | None]:
     forwarded = [image for image in images if image.origin == Origin.FORWARDED]
     broken = [image for image in forwarded if image.status == Status.UNREADABLE]
     reason = f"{len(broken)} of {len(forwarded)} images unreadable: {broken[0].reason}" if broken else None
-    if any(image.status == Status.ANALYSED for image in forwarded):
+    if any(image.is_film for image in forwarded):
         return State.WAITING, reason
     if broken:
         return State.FAILED, reason

@@ -24,7 +24,7 @@ def answer_request(store: Store, source: str, request: Dataset) -> None:
         for item in items(request, "ReferencedSOPSequence")
     ]
     report = dataset_of(TransactionUID=text(request, "TransactionUID"), FailedSOPSequence=failed)
-    store.outbox.add(source, time.time(), message=json.dumps(report.to_json_dict()))
+    store.outbox.add_message(source, time.time(), json.dumps(report.to_json_dict()))
 
 
 def follow_report(store: Store, source: str, report: Dataset) -> None:
@@ -35,8 +35,8 @@ def follow_report(store: Store, source: str, report: Dataset) -> None:
         for delivery in store.outbox.with_receipt(source, text(report, "TransactionUID")):
             if delivery.result and (result := store.results.get(delivery.result)):
                 if result.uid in committed:
-                    store.outbox.update(delivery.id, state="sent", error=None, sent_at=now)
+                    store.outbox.mark_sent(delivery.id, now)
                     finish(store, result.study)
                 else:
                     error, due_at = f"{source} would not commit to storing it", now + backoff(delivery.attempts, 3600)
-                    store.outbox.update(delivery.id, state="waiting", error=error, due_at=due_at)
+                    store.outbox.mark_uncommitted(delivery.id, error, due_at)

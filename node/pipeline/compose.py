@@ -1,5 +1,6 @@
 """Once a study is quiet, make its result, unless the last one says the same."""
 
+import itertools
 import json
 import time
 from collections.abc import Collection, Sequence
@@ -16,7 +17,7 @@ from node.pipeline.worker import attempt
 from node.records.films import Films
 from node.results.attachments import KINDS, attachments
 from node.results.structured_report import Predecessor, build_report
-from storage.images import Image, Origin
+from storage.images import Origin
 from storage.outbox import StoredResult
 from storage.store import Store
 from storage.studies import State, Study
@@ -32,66 +33,50 @@ class ComposeStage:
         return attempt(self._store, quiet, self._compose)
 
     def _compose(self, study: Study) -> None:
-        images = self._store.images.of_study(study.uid)
-        patients: dict[str, list[tuple[Image, CheckedFilm]]] = {}
+        images, results = self._store.images.of_study(study.uid), self._store.results
+        patients: dict[str, list[CheckedFilm]] = {}
+        routes: dict[str, set[str]] = {}
         for image in images:
             if image.origin == Origin.FORWARDED and (film := self._films.checked(image)) and not film.result.repeats:
-                patients.setdefault(film.header.patient_id, []).append((image, film))
-        earlier = self._store.results.of_study(study.uid)
-        left = self._left(earlier)
-        withholding = {
-            patient: withheld(self._config, own[0][1].header, study.first_at) for patient, own in patients.items()
-        }
-        routes = {
-            patient: []
-            if withholding[patient]
-            else sorted({name for image, _ in own for name in json.loads(image.route or "[]")})
-            for patient, own in patients.items()
-        }
-        drafts = {
-            patient: self._draft(own, left, patients, bool(routes[patient]))
-            for patient, own in patients.items()
-            if not any(
-                old.current and (old.patient, old.outcome) == (patient, outcome_of([film for _, film in own]))
-                for old in earlier
-            )
-        }
+                patients.setdefault(film.header.patient_id, []).append(film)
+                routes.setdefault(film.header.patient_id, set()).update(json.loads(image.route or "[]"))
         state, reason = outcome_of_images(images)
         if not patients and state == State.WAITING:
             state, reason = State.SKIPPED, "its films were analysed by another model, or are repeats"
+        earlier, drafts = results.of_study(study.uid), {}
+        offered = self._offered(earlier)
+        for patient, films in patients.items():
+            if why := withheld(self._config, films[0].header, study.first_at):
+                routes[patient], reason = set(), reason or why
+            if not any(old.current and (old.patient, old.outcome) == (patient, outcome_of(films)) for old in earlier):
+                drafts[patient] = self._draft(films, offered, patients, bool(routes[patient]))
         with self._store.transaction():
-            if self._store.studies.get(study.uid) != study or self._left(earlier) != left:
+            if self._store.studies.get(study.uid) != study or self._offered(earlier) != offered:
                 return
             for old in earlier:
                 if old.current and (old.patient not in patients or old.patient in drafts):
-                    self._store.results.drop_unoffered(old.id)
-                    self._store.results.set_current(old.id, False)
-            for patient, own in patients.items():
-                for draft in drafts.get(patient, ()):
-                    self._keep(patient, draft, outcome_of([film for _, film in own]), routes[patient])
-                reason = reason or withholding[patient]
-            self._store.studies.move(
-                study, State.SENDING if patients else state, reason=reason, composed=study.revision
-            )
+                    results.drop_unoffered(old.id)
+                    results.supersede(old.id)
+            for result, content in itertools.chain(*drafts.values()):
+                added = results.add(result, content)
+                for destination in sorted(routes[result.patient]):
+                    self._store.outbox.add_result(destination, result.created_at, added)
+            self._store.studies.move_after_composing(study, State.SENDING if patients else state, reason)
             finish(self._store, study.uid)
 
     def _draft(
-        self,
-        own: Sequence[tuple[Image, CheckedFilm]],
-        left: Sequence[StoredResult],
-        patients: Collection[str],
-        sent: bool,
-    ) -> list[Dataset]:
-        """The report, and what goes with one that is to be sent."""
-        config, films = self._config, [film for _, film in own]
+        self, films: Sequence[CheckedFilm], offered: Sequence[StoredResult], patients: Collection[str], sent: bool
+    ) -> list[tuple[StoredResult, bytes]]:
+        """The report, and the attachments of one that is to be sent."""
+        config, patient, outcome = self._config, films[0].header.patient_id, outcome_of(films)
         # After a re-filing, the result to supersede is the one that was filed under the former patient.
-        line = [old for old in left if old.patient == films[0].header.patient_id or old.patient not in patients]
+        line = [old for old in offered if old.patient == patient or old.patient not in patients]
         predecessor = Predecessor(line[-1].uid, line[-1].series, len(line)) if line else None
         report = build_report(films, self._manifest, predecessor, config.sr_class == "comprehensive-3d")
-        shown = [(image.id, film) for image, film in own if sent]
-        return [report, *attachments(report, shown, self._films.film, config.picture, config.presentation_state)]
+        more = attachments(report, films if sent else (), self._films.load, config.picture, config.presentation_state)
+        return [(_described(each, patient, outcome), encode(each)) for each in (report, *more)]
 
-    def _left(self, results: Sequence[StoredResult]) -> list[StoredResult]:
+    def _offered(self, results: Sequence[StoredResult]) -> list[StoredResult]:
         """The reports that may have reached a PACS."""
         return [
             old
@@ -99,21 +84,11 @@ class ComposeStage:
             if old.kind == "report" and any(each.offered for each in self._store.outbox.of_result(old.id))
         ]
 
-    def _keep(self, patient: str, report: Dataset, outcome: str, route: Sequence[str]) -> None:
-        now = time.time()
-        result = self._store.results.add(
-            uid=str(report.SOPInstanceUID),
-            kind=KINDS[report.Modality],
-            series=str(report.SeriesInstanceUID),
-            study=str(report.StudyInstanceUID),
-            patient=patient,
-            outcome=outcome,
-            description=report.SeriesDescription,
-            created_at=now,
-            content=encode(report),
-        )
-        for destination in route:
-            self._store.outbox.add(destination, now, result=result)
+
+def _described(dataset: Dataset, patient: str, outcome: str) -> StoredResult:
+    uid, series, study = map(str, (dataset.SOPInstanceUID, dataset.SeriesInstanceUID, dataset.StudyInstanceUID))
+    kind, description = KINDS[dataset.Modality], dataset.SeriesDescription
+    return StoredResult(0, uid, kind, series, study, patient, outcome, description, time.time(), current=True)
 
 
 def finish(store: Store, uid: str) -> None:

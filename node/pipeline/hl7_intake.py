@@ -1,4 +1,4 @@
-"""Reports in the running node: they come in by HL7, and are weighed as soon as their films are checked."""
+"""Reports in the running node: they come in by HL7, and are compared as soon as their films are checked."""
 
 import contextlib
 import time

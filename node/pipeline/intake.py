@@ -10,6 +10,7 @@ from pydicom.uid import UID
 
 from node.config.settings import Config
 from node.dicom.files.header import read_issuer
+from node.dicom.files.reader import Refusal
 from node.dicom.files.selection import FILM_CLASSES, is_ours, why_not_a_film
 from node.dicom.files.values import text
 from node.dicom.net.archive import Inbox
@@ -17,7 +18,7 @@ from node.dicom.net.arrival import MEGABYTE, Arrival, NoRoom
 from node.domain.film import Header
 from node.pipeline import commitment
 from node.pipeline.worker import Wakeup
-from node.records.admission import skip_unread
+from node.records.admission import note_arrival, refuse
 from node.records.status import REFUSED
 from node.support.logs import Throttle, log
 from storage.errors import StoreError
@@ -27,7 +28,7 @@ from storage.store import Store
 # A PACS may fetch from slow storage long after it was asked.
 MOVE_PATIENCE = 3600
 SLICE_GAP = 0.2
-"""Seconds after a scan's slice in which the next is expected, so that its study is not summed up after each."""
+"""Seconds after a scan's slice in which the next is expected, so that its study is not closed after each."""
 
 
 class Intake:
@@ -35,10 +36,10 @@ class Intake:
         self._config, self._store, self._wakeup = config, store, wakeup
         self._throttle = Throttle()
 
-    def new_arrival(self, kind: str, uid: str, syntax: str) -> Arrival:
+    def new_arrival(self, sop_class: str, uid: str, syntax: str) -> Arrival:
         limits = self._config.limits
         return Arrival(
-            self._store.spool, kind, uid, syntax, limits.object_mb * MEGABYTE, limits.free_disk_mb * MEGABYTE
+            self._store.spool, sop_class, uid, syntax, limits.object_mb * MEGABYTE, limits.free_disk_mb * MEGABYTE
         )
 
     def take(self, arrival: Arrival, source: str, moved_for_us: bool = False, origin: Origin | None = None) -> None:
@@ -95,7 +96,7 @@ class Intake:
         study = text(peek, "StudyInstanceUID") or arrival.uid
         header = Header(
             sop_instance_uid=arrival.uid,
-            sop_class_uid=arrival.kind,
+            sop_class_uid=arrival.sop_class,
             study_instance_uid=study,
             accession_number=text(peek, "AccessionNumber"),
             patient_id=text(peek, "PatientID"),
@@ -106,15 +107,11 @@ class Intake:
                 if origin is None:
                     asked_for = images.claim(arrival.uid, now) or (moved and not images.with_uid(arrival.uid))
                     origin = Origin.FETCHED if asked_for else Origin.FORWARDED
-                image = images.add(
-                    uid=arrival.uid, kind=arrival.kind, study=study, origin=origin, source=source, now=now, spooled=name
-                )
+                image = images.add(arrival.uid, arrival.sop_class, study, origin, source, now, name)
                 if scan:
-                    skip_unread(self._store, image, origin, header, scan)
+                    refuse(self._store, image, origin, header, Refusal("skipped", scan))
                 if origin == Origin.FORWARDED:
-                    self._store.studies.arrive(
-                        study, header.accession_number, header.patient_id, now, source, now + SLICE_GAP if scan else 0
-                    )
+                    note_arrival(self._store, header, now, source, now + SLICE_GAP if scan else 0)
         except StoreError:
             self._store.spool.delete(name)
             raise
@@ -125,7 +122,7 @@ class Intake:
 
 def _other_modality(arrival: Arrival, peek: Dataset) -> str | None:
     """Why a CT slice or the like is no film. Its first bytes settle that, so it never needs decoding."""
-    if arrival.kind in FILM_CLASSES or "Image Storage" not in UID(arrival.kind).name:
+    if arrival.sop_class in FILM_CLASSES or "Image Storage" not in UID(arrival.sop_class).name:
         return None
-    whole = text(peek, "SOPClassUID") == arrival.kind and text(peek, "StudyInstanceUID")
+    whole = text(peek, "SOPClassUID") == arrival.sop_class and text(peek, "StudyInstanceUID")
     return why_not_a_film(peek) if whole else None

@@ -1,4 +1,4 @@
-"""Who is told of an alert, and what they are told."""
+"""Decide who is told of an alert, and put their messages into the outbox."""
 
 import json
 import logging
@@ -7,13 +7,13 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from node.config.settings import Config
-from node.domain.alerts import AlertKind
+from node.domain.alerts import IN_RESULTS, AlertKind
 from node.domain.film import Header
 from node.notify.messages import alert_message, new_message
 from node.records.films import Films
 from node.records.status import PAUSED
 from node.support.logs import log
-from storage.alerts import StoredAlert
+from storage.alerts import AlertPart
 from storage.images import Origin
 from storage.store import Store
 
@@ -28,31 +28,30 @@ def withheld(config: Config, header: Header, received_at: float) -> str | None:
     return None
 
 
-def notify(config: Config, films: Films, alert: StoredAlert) -> None:
+def notify(config: Config, films: Films, alert: AlertPart) -> None:
     """Put the alert's messages into the outbox, once."""
     store, now = films.store, time.time()
     with store.transaction():
         image = store.images.get(alert.image)
-        heard = any(part.told and part.image == alert.image for part in store.alerts.numbered(alert.number))
-        if image and not heard and not withheld(config, header := films.header(image), image.received_at):
+        repeat = any(part.notified and part.image == alert.image for part in store.alerts.numbered(alert.number))
+        if image and not repeat and not withheld(config, header := films.header(image), image.received_at):
             live = image.origin == Origin.FORWARDED
-            reading = alert.kind == AlertKind.READING
             # A station is not to blame for its reports.
-            paused = live and not reading and _paused(config, store, alert.station, now)
+            paused = live and alert.kind in IN_RESULTS and _paused(config, store, alert.station, now)
             # The radiographer can help only with a film that was just taken.
-            roles = {"administrator", "radiologist" if reading else "radiographer" if live else None}
+            roles = AlertKind(alert.kind).row.told.keys() - (() if live else {"radiographer"})
             for name, target in config.notify.items():
                 concerned = not paused and target.role in roles
                 if concerned and any(fnmatchcase(alert.station.upper(), each.upper()) for each in target.stations):
-                    store.outbox.add(
-                        name, now, image=image.id, message=json.dumps(alert_message(config, target, alert, header))
+                    store.outbox.add_message(
+                        name, now, json.dumps(alert_message(config, target, alert, header)), image.id
                     )
-        store.alerts.update(alert.id, told=True)
+        store.alerts.mark_notified(alert.id)
 
 
 def resume_quiet_stations(config: Config, store: Store, now: float) -> None:
     for station in store.node_state.under(PAUSED):
-        if not store.alerts.count_from(station, now - 60 * config.burst.minutes):
+        if not store.alerts.count_from(station, now - 60 * config.burst.minutes, IN_RESULTS):
             store.node_state.set(PAUSED + station, None)
             log("station resumed", station=station)
 
@@ -60,7 +59,7 @@ def resume_quiet_stations(config: Config, store: Store, now: float) -> None:
 def _paused(config: Config, store: Store, station: str, now: float) -> bool:
     if store.node_state.get(PAUSED + station):
         return True
-    if store.alerts.count_from(station, now - 60 * config.burst.minutes) < config.burst.alerts:
+    if store.alerts.count_from(station, now - 60 * config.burst.minutes, IN_RESULTS) < config.burst.alerts:
         return False
     store.node_state.set(PAUSED + station, now)
     log("station paused", logging.WARNING, station=station)
@@ -70,5 +69,5 @@ def _paused(config: Config, store: Store, station: str, now: float) -> bool:
     )
     for name, target in config.notify.items():
         if target.role == "administrator":
-            store.outbox.add(name, now, message=json.dumps(new_message("burst", words, now, station=station)))
+            store.outbox.add_message(name, now, json.dumps(new_message("burst", words, now, station=station)))
     return True

@@ -15,11 +15,11 @@ from node.pipeline.outages import Outage
 from node.pipeline.worker import Wakeup, attempt, backoff
 from node.records.records import Records
 from node.support.errors import PeerError, PeerUnavailable
-from storage.images import Image, Origin, Status
-from storage.studies import State, Study
+from storage.images import Image, Origin
+from storage.studies import PriorsFailure, State, Study
 
 MOST_STUDIES, MOST_ELSEWHERE, MOST_IMAGES = 15, 2, 4
-# A refusal may be a hiccup, so the result waits for this many tries. It then goes without, and says so.
+# A refusal may pass, so the result waits for this many tries. It then goes without, and says so.
 TRIES_BEFORE_SENDING = 2
 TRIES_IN_ALL, LONGEST_PAUSE = 36, 3600
 
@@ -52,13 +52,11 @@ class PriorsStage:
                     for film in {film.patient: film for film in wanting}.values():
                         self._fetch(archive, film)
                     for film in wanting:
-                        self._store.images.update(film.id, asked=True, archived=self._is_held(archive, film))
+                        self._store.images.mark_asked(film.id, self._is_held(archive, film))
         except PeerError as error:
             self._go_on_without(study, error, checked=all(film.result for film in films))
         else:
-            self._store.studies.move(
-                study, State.ANALYSING, priors_error=None, priors_attempts=0, priors_due_at=None, held=False
-            )
+            self._store.studies.move_after_priors(study, State.ANALYSING, PriorsFailure())
 
     def _go_on_without(self, study: Study, error: PeerError, checked: bool) -> None:
         away = isinstance(error, PeerUnavailable)
@@ -66,12 +64,11 @@ class PriorsStage:
         # A PACS that is away could not take the result either, and once it is back its priors may change it.
         held = away or tries < TRIES_BEFORE_SENDING
         due_at = max(self._outage.retry_at(), time.time() + (0.5 if away else backoff(tries, LONGEST_PAUSE)))
-        values = {"priors_error": str(error), "priors_attempts": tries, "held": held}
-        values["priors_due_at"] = due_at if tries < TRIES_IN_ALL else None
+        failure = PriorsFailure(str(error), tries, due_at if tries < TRIES_IN_ALL else None, held)
         if held and checked and study.held and study.due_at:
-            self._store.studies.move(study, State.WAITING, due_at=due_at, **values)
+            self._store.studies.move_after_priors(study, State.WAITING, failure, due_at)
         else:
-            self._store.studies.move(study, State.ANALYSING, **values)
+            self._store.studies.move_after_priors(study, State.ANALYSING, failure)
 
     def _fetch(self, archive: Archive, film: Image) -> None:
         header, found, refusal = self._records.films.header(film), 0, None
@@ -117,10 +114,7 @@ class PriorsStage:
 
         def has_film() -> bool:
             self._wakeup.wait_until(lambda: not images.has_unread(uid), float("inf"))
-            return any(
-                self._records.films.holds(each) and each.patient == film.patient_id
-                for each in images.films_of_study(uid)
-            )
+            return any(each.patient == film.patient_id for each in images.films_of_study(uid))
 
         for image in images.films_of_study(uid):
             if image.patient != film.patient_id:
@@ -128,7 +122,7 @@ class PriorsStage:
         if has_film():
             # It may still be on its own way through the stages, and must count already.
             for image in images.films_of_study(uid):
-                images.give_arrival_order(image.id)
+                images.join_record(image.id)
             return True
         for instance in queries.radiographs(archive, study)[:MOST_IMAGES]:
             if not self._seen(instance):
@@ -143,8 +137,7 @@ class PriorsStage:
         return False
 
     def _seen(self, instance: Instance) -> bool:
-        known = self._store.images.with_uid(instance.uid)
-        return any(each.status != Status.ANALYSED or self._records.films.holds(each) for each in known)
+        return bool(self._store.images.with_uid(instance.uid))
 
     def _is_held(self, archive: Archive, film: Image) -> bool:
         """Only a film that the PACS once listed can later be missed there."""

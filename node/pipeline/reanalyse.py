@@ -16,7 +16,7 @@ REST_SECONDS = 3600
 
 class ReanalyseStage:
     def __init__(self, records: Records) -> None:
-        self._records, self._films, self._store = records, records.films, records.store
+        self._records, self._store = records, records.store
         self._jobs: Iterator[Job] | None = None
         self._next_round = 0.0
 
@@ -34,16 +34,16 @@ class ReanalyseStage:
         return True
 
     def _round(self) -> Iterator[Job]:
-        images, model = self._store.images, self._films.model
+        images, model = self._store.images, str(self._records.films.versions)
         stale = dict.fromkeys(images.not_of_model(model))
         if stale:
             log("rebuilding", films=len(stale), model=model)
-        # A review checks its record again while it holds the store, and should not have to run the networks.
+        # Records with an open alert go first, so that a review need not wait for the networks.
         alerted = (images.get(alert.image) for alert in self._store.alerts.in_state(AlertState.OPEN) if stale)
         first = [each.id for image in alerted if image and image.patient for each in images.of_patient(image.patient)]
         for image_id in dict.fromkeys([*(each for each in first if each in stale), *stale]):
-            yield partial(self._films.film, image_id)
-        for image_id in images.without_impostor_score():
+            yield partial(self._records.reanalyse, image_id)
+        for image_id in self._store.scores.stale():
             yield partial(score_again, self._records, image_id)
         if stale:
             log("rebuilt", model=model)

@@ -64,7 +64,7 @@ class Sender:
             reason = str(error) if isinstance(error, PeerError) else f"an internal error: {locate_error(error)}"
             pause = 0 if isinstance(error, PeerUnavailable) else backoff(delivery.attempts + 1, LONGEST_PAUSE)
             attempts = delivery.attempts + bool(pause)
-            self._store.outbox.update(delivery.id, attempts=attempts, error=reason, due_at=time.time() + pause)
+            self._store.outbox.postpone(delivery.id, attempts, reason, time.time() + pause)
             if pause and reason != delivery.error:
                 log("not delivered", logging.WARNING, destination=self._name, error=reason)
             return time.time() >= self._outage.retry_at()
@@ -89,7 +89,7 @@ class Sender:
             try:
                 archive.store(report, offer=lambda: self._store.outbox.offer(delivery.id))
             except NotAccepted as error:
-                # The report says all that its companions do, so a PACS that takes no such objects holds nothing up.
+                # The report says all that its attachments do, so a PACS that takes no such objects holds nothing up.
                 if report.Modality == "SR":
                     raise
                 return self._sent(delivery, refusal=str(error))
@@ -100,8 +100,7 @@ class Sender:
     def _ask_commitment(self, archive: DimseArchive, delivery: Delivery, report: Dataset) -> None:
         """If no report comes, the result is sent and asked about again, which is harmless."""
         outbox, receipt = self._store.outbox, delivery.receipt or generate_uid(None)
-        waiting = {"error": "waiting for storage commitment", "due_at": time.time() + COMMITMENT_PATIENCE}
-        outbox.update(delivery.id, state="stored", receipt=receipt, attempts=delivery.attempts + 1, **waiting)
+        outbox.await_commitment(delivery, receipt, time.time() + COMMITMENT_PATIENCE)
         archive.on_report = partial(follow_report, self._store, self._name)
         archive.ask_commitment(receipt, report.SOPClassUID, report.SOPInstanceUID)
         # Some answer on this association, and only while it is open.
@@ -110,7 +109,7 @@ class Sender:
     def _sent(self, delivery: Delivery, refusal: str | None = None) -> None:
         now = time.time()
         with self._store.transaction():
-            self._store.outbox.update(delivery.id, state="sent", error=refusal, sent_at=None if refusal else now)
+            self._store.outbox.mark_sent(delivery.id, now, refusal)
             if delivery.result and (result := self._store.results.get(delivery.result)):
                 finish(self._store, result.study)
                 reports = [each for each in self._store.results.of_study(result.study) if each.kind == "report"]

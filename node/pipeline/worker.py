@@ -1,4 +1,4 @@
-"""The threads that carry studies along."""
+"""The threads that run the stages."""
 
 import logging
 import threading
@@ -18,7 +18,7 @@ class Stopping(Exception):
 
 
 class Wakeup:
-    """Rung whenever the store has changed, to wake whoever waits on it."""
+    """Signalled whenever the store has changed, to wake the threads that wait on it."""
 
     def __init__(self) -> None:
         self._condition = threading.Condition()

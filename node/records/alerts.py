@@ -1,71 +1,100 @@
-"""Keep the table of alerts in step with results, so that one mistake has one number."""
+"""Keep the stored alerts in step with what the checks find, so that one mistake has one number."""
 
-from node.domain.alerts import AlertKind
+from collections.abc import Iterable, Sequence
+
+from pydantic import TypeAdapter
+
+from node.domain.alerts import IN_RESULTS, MISFILING, Alert, AlertKind
 from node.domain.film import Film
 from node.domain.result import Result, Verdict
 from node.records.films import Films, result_of
-from storage.alerts import AlertState, StoredAlert
+from storage.alerts import AlertPart, AlertState
 
-MISFILING = AlertKind.WRONG_PATIENT, AlertKind.DUPLICATE
-# These can be how the patient is made, so a reviewer's word holds for later films too.
-LASTING = AlertKind.HEADER, AlertKind.ORIENTATION
-LEFT_BEHIND = "It disagreed with the report of a study that it has since left."
 VOUCHED = "A reviewer has confirmed that the film is filed rightly."
+CAUSES = TypeAdapter(list[Alert])
+
+
+def causes_of(*parts: AlertPart) -> list[Alert]:
+    return [alert for part in parts for alert in CAUSES.validate_json(part.causes)]
 
 
 class Alerts:
     def __init__(self, films: Films) -> None:
-        self._films, self._alerts = films, films.store.alerts
+        self._films, self._table = films, films.store.alerts
 
     def reviewed(self, image: int, state: AlertState) -> bool:
         """Whether a reviewer has settled, that way, whose film this is."""
-        return any(alert.state == state and alert.kind in MISFILING for alert in self._alerts.of_image(image))
+        return any(part.state == state and part.kind in MISFILING for part in self._table.of_image(image))
 
     def open_number(self, image: int, *kinds: AlertKind) -> int | None:
-        found = (
-            alert for alert in self._alerts.of_image(image) if alert.state == AlertState.OPEN and alert.kind in kinds
-        )
-        return next((alert.number for alert in found), None)
+        found = (part for part in self._table.of_image(image) if part.state == AlertState.OPEN and part.kind in kinds)
+        return next((part.number for part in found), None)
 
     def without_dismissed(self, film: Film, result: Result) -> Result:
-        record = self._alerts.of_patient(film.header.patient_key) if film.header.patient_key else []
-        lasting = {each.reason for each in record if each.state == AlertState.DISMISSED and each.kind in LASTING}
-        kinds = {AlertKind(each.kind) for each in self._alerts.of_image(film.id) if each.state == AlertState.DISMISSED}
-        kinds.discard(AlertKind.READING)
-        kinds |= {alert.kind for alert in result.alerts if alert.reason in lasting}
-        changes: dict[str, object] = {
-            "alerts": tuple(alert for alert in result.alerts if alert.kind not in kinds),
-            "dismissed": tuple(sorted(kinds)),
-        }
+        """A dismissal covers its whole kind on its own film. A lasting one covers its codes on the patient's others."""
+        kinds = {AlertKind(part.kind) for part in _dismissed(self._table.of_image(film.id)) if part.kind in IN_RESULTS}
+        record = self._table.of_patient(film.header.patient_key) if film.header.patient_key else []
+        lasting = {alert.key for alert in causes_of(*_dismissed(record)) if alert.kind.row.lasting}
+        kept = tuple(alert for alert in result.alerts if alert.kind not in kinds and alert.key not in lasting)
+        kinds |= {alert.kind for alert in result.alerts} - {alert.kind for alert in kept}
+        changes: dict[str, object] = {"alerts": kept, "dismissed": tuple(sorted(kinds))}
         if AlertKind.WRONG_PATIENT in kinds:
             changes["likely_owner"] = None
             if result.identity.verdict == Verdict.MISMATCH:
-                changes["identity"] = result.identity.model_copy(
-                    update={"verdict": Verdict.INCONCLUSIVE, "reason": VOUCHED}
-                )
+                vouched = {"verdict": Verdict.INCONCLUSIVE, "reason": VOUCHED}
+                changes["identity"] = result.identity.model_copy(update=vouched)
         return result.model_copy(update=changes)
 
-    def enter(self, film: Film, result: Result, now: float, told: bool, number: int | None = None) -> None:
+    def follow_result(self, film: Film, result: Result, now: float, notified: bool, number: int | None = None) -> None:
         """`number` is that of an alert which is moving to this film."""
-        # Reading alerts are no part of a result. They follow when the patient's reports are weighed again.
-        standing = {alert.kind: alert for alert in self._alerts.of_image(film.id) if alert.kind != AlertKind.READING}
-        self._films.store.reports.set_pending(film.header.patient_id, True)
-        for alert in result.alerts:
-            if alert.kind not in standing:
-                joined = (number or self._same_mistake(film, result)) if alert.kind in MISFILING else None
-                self._alerts.open(film.id, alert.kind.value, alert.reason, film.header.station, now, joined, told)
-            elif standing[alert.kind].reason != alert.reason:
-                self._alerts.update(standing[alert.kind].id, reason=alert.reason)
-        for kind, stored in standing.items():
-            if stored.state == AlertState.OPEN and not result.alert(AlertKind(kind)):
-                self._alerts.close(stored, AlertState.WITHDRAWN, now)
+        standing = {part.kind: part for part in self._table.of_image(film.id)}
+        for kind in IN_RESULTS:
+            found, part = [alert for alert in result.alerts if alert.kind == kind], standing.get(kind)
+            joined = (number or self._same_mistake(film, result)) if found and not part and kind in MISFILING else None
+            self._follow(part, found, film.id, film.header.station, now, notified, joined)
+
+    def follow_report(
+        self, stations: dict[int, str], found: Sequence[tuple[int, Alert]], amended: bool, now: float, notified: bool
+    ) -> None:
+        """`stations` has a study's films. The study has one open alert at most, on the first film in `found`."""
+        parts = [part for film in stations for part in self._table.of_image(film) if part.kind not in IN_RESULTS]
+        settled = {alert.key for part in parts if part.state != AlertState.OPEN for alert in causes_of(part)}
+        fresh = [(film, alert) for film, alert in found if alert.key not in settled]
+        for part in parts:
+            gone = {alert.key for alert in causes_of(part)}.isdisjoint(alert.key for _, alert in found)
+            if (part.state == AlertState.OPEN and not fresh) or (
+                part.state == AlertState.CONFIRMED and amended and gone
+            ):
+                self._table.close(part, AlertState.CORRECTED if amended else AlertState.WITHDRAWN, now)
+        if fresh:
+            film, waiting = fresh[0][0], next((part for part in parts if part.state == AlertState.OPEN), None)
+            self._follow(waiting, [alert for _, alert in fresh], film, stations[film], now, notified)
 
     def close_on_refiling(self, image: int, now: float) -> None:
         self._films.store.reports.release(image)
-        for alert in self._alerts.of_image(image):
-            # What it quotes of one patient's report must not go with the film to another.
-            reason = LEFT_BEHIND if alert.kind == AlertKind.READING else alert.reason
-            self._alerts.close(alert, AlertState.CORRECTED, now, reason=reason)
+        for part in self._table.of_image(image):
+            if part.kind not in IN_RESULTS:
+                # What it quotes of one patient's report must not go with the film to another.
+                self._table.restate(part.id, image, _stored([AlertKind(part.kind).alert("left_study")]))
+            self._table.close(part, AlertState.CORRECTED, now)
+
+    def _follow(
+        self,
+        part: AlertPart | None,
+        found: list[Alert],
+        image: int,
+        station: str,
+        now: float,
+        notified: bool,
+        number: int | None = None,
+    ) -> None:
+        """Open, reword or withdraw the part, so that it says what was `found`. Every alert is opened here."""
+        if found and not part:
+            self._table.open(image, found[0].kind, _stored(found), station, now, number, notified)
+        elif part and found:
+            self._table.restate(part.id, image, _stored(found))
+        elif part and part.state == AlertState.OPEN:
+            self._table.close(part, AlertState.WITHDRAWN, now)
 
     def _same_mistake(self, film: Film, result: Result) -> int | None:
         """The number of an open alert on this film, on another of its study, or on the other half of a swap."""
@@ -73,11 +102,18 @@ class Alerts:
         if number := next(filter(None, (self.open_number(image, *MISFILING) for image in images)), None):
             return number
         owner = self._films.header_of(result.likely_owner)
-        theirs = self._alerts.of_patient(owner.patient_id) if owner else []
-        return next((alert.number for alert in theirs if self._points_at(alert, film)), None)
+        theirs = self._table.of_patient(owner.patient_id) if owner else []
+        return next((part.number for part in theirs if self._points_at(part, film)), None)
 
-    def _points_at(self, alert: StoredAlert, film: Film) -> bool:
-        image = self._films.store.images.get(alert.image)
-        result = result_of(image) if image and alert.state == AlertState.OPEN else None
-        owner = self._films.header_of(result.likely_owner) if result and alert.kind in MISFILING else None
+    def _points_at(self, part: AlertPart, film: Film) -> bool:
+        result = result_of(self._films.store.images.get(part.image)) if part.state == AlertState.OPEN else None
+        owner = self._films.header_of(result.likely_owner) if result and part.kind in MISFILING else None
         return owner is not None and owner.same_patient(film.header)
+
+
+def _dismissed(parts: Iterable[AlertPart]) -> list[AlertPart]:
+    return [part for part in parts if part.state == AlertState.DISMISSED]
+
+
+def _stored(alerts: list[Alert]) -> str:
+    return CAUSES.dump_json(alerts).decode()

@@ -1,39 +1,35 @@
-"""Stored images as the node's values."""
+"""Stored images as the node's values. Nothing here runs a network, and only the `save` methods write."""
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from models.inference.analysis import Analysis
+from models.inference.manifest import Versions
 from node.checks.record import Entry, in_order
 from node.domain.checked import CheckedFilm
 from node.domain.film import Film, Header
 from node.domain.result import Reference, Result
-from node.records.lines import image_line
-from node.records.reports import with_agreement
-from storage.images import Image, Status
+from storage.images import Image
 from storage.store import Store
-
-IssuerOf = Callable[[str, str], str]
-
-
-def as_written(issuer: str, source: str) -> str:
-    return issuer
+from storage.vectors import VectorIndex
 
 
-def result_of(image: Image) -> Result | None:
-    return Result.model_validate_json(image.result) if image.result else None
+def result_of(image: Image | None) -> Result | None:
+    return Result.model_validate_json(image.result) if image and image.result else None
+
+
+def owner_of(image_id: int, patient_key: str | None) -> str:
+    """Whose a vector is. A film without a patient ID is its own owner."""
+    return f"patient {patient_key}" if patient_key else f"film {image_id}"
 
 
 class Films:
-    """Gives only `model`'s analyses, since vectors of different versions are never compared.
+    """`versions` are those of the networks in use. `issuer_of` gives one name for an issuer as a sender wrote it."""
 
-    A film that another model analysed is passed through `renew`, or is not held at all if there is none.
-    """
-
-    def __init__(self, store: Store, model: str, issuer_of: IssuerOf = as_written) -> None:
-        self.store, self.model, self.issuer_of = store, model, issuer_of
-        self.renew: Callable[[int, bytes], Analysis] | None = None
+    def __init__(
+        self, store: Store, versions: Versions, issuer_of: Callable[[str, str], str] = lambda issuer, source: issuer
+    ) -> None:
+        self.store, self.versions, self.issuer_of = store, versions, issuer_of
 
     def header(self, image: Image) -> Header:
         if image.header is None:
@@ -45,42 +41,53 @@ class Films:
         image = film and self.store.images.get(film.film if isinstance(film, Reference) else film)
         return self.header(image) if image else None
 
-    def holds(self, image: Image) -> bool:
-        return image.status == Status.ANALYSED and (image.model == self.model or self.renew is not None)
+    def load(self, image_id: int) -> Film | None:
+        """With its analysis as it is stored, which may be by earlier networks. None unless it is a film."""
+        header, stored = self.header_of(image_id), self.store.images.analysis(image_id)
+        return Film(image_id, header, Analysis.from_bytes(*stored)) if header and stored else None
 
-    def film(self, image: Image | int) -> Film | None:
-        found = self.store.images.get(image) if isinstance(image, int) else image
-        if not found or not self.holds(found) or not (stored := self.store.images.analysis_and_model(found.id)):
-            return None
-        content, model = stored
-        if model == self.model:
-            return Film(found.id, self.header(found), Analysis.from_bytes(content))
-        return Film(found.id, self.header(found), self.renew(found.id, content)) if self.renew else None
+    def current(self, image_id: int) -> Film | None:
+        """None too where other networks than those in use analysed it."""
+        film = self.load(image_id)
+        return film if film and film.analysis.versions == self.versions else None
 
     def entry(self, image: Image) -> Entry:
-        return Entry(
-            image.id, self.header(image), image.rank or 0, result_of(image), tuple(json.loads(image.appeal or "[]"))
-        )
+        appeal = tuple(json.loads(image.appeal or "[]"))
+        return Entry(image.id, self.header(image), image.arrival_order or 0, result_of(image), appeal)
+
+    def filed_with(self, image: Image) -> list[Image]:
+        """The checked and fetched films with the same patient ID. Without an ID, those of the study."""
+        images = self.store.images
+        near = images.films_of_study(image.study) if image.patient is None else images.of_patient(image.patient)
+        return [each for each in near if each.patient == image.patient and each.is_film and each.arrival_order]
 
     def record(self, image: Image) -> list[Entry]:
-        """The checked and fetched films with the same patient ID, in order. Without an ID, those of the study."""
-        images = self.store.images
-        if image.patient is None:
-            same = [each for each in images.films_of_study(image.study) if each.patient is None]
-        else:
-            same = images.of_patient(image.patient)
-        return in_order(self.entry(each) for each in same if self.holds(each) and each.rank)
+        return in_order(map(self.entry, self.filed_with(image)))
 
     def checked(self, image: Image) -> CheckedFilm | None:
         if not (result := result_of(image)):
             return None
-        return CheckedFilm(
-            self.header(image), result, [prior for each in result.compared if (prior := self.header_of(each))]
-        )
+        priors = [prior for each in result.compared if (prior := self.header_of(each))]
+        return CheckedFilm(image.id, self.header(image), result, priors)
 
-    def line(self, image: Image, file: str | None = None) -> dict[str, Any]:
-        result = result_of(image)
-        others = (self.header_of(result.likely_owner), self.header_of(result.copy_of)) if result else (None, None)
-        header = self.header(image) if image.uid else None
-        line = image_line(header, file, image.status, image.reason, result, *others)
-        return with_agreement(line, self.store, image.id)
+    def identity_index(self) -> VectorIndex:
+        """A new one, which reads the vectors at its first search. So is the next."""
+        return self.store.vector_index("identity_vectors", self.versions.identity)
+
+    def retrieval_index(self) -> VectorIndex:
+        return self.store.vector_index("retrieval_vectors", self.versions.retrieval)
+
+    def save_owner(self, image_id: int, header: Header) -> None:
+        for index in (self.identity_index(), self.retrieval_index()):
+            index.change_owner(image_id, owner_of(image_id, header.patient_key))
+
+    def save_analysis(
+        self, image_id: int, patient: str | None, analysis: Analysis, was: Versions | None = None
+    ) -> None:
+        """`was` names the networks of an analysis that this one updates. Their vectors stay where they still hold."""
+        now, owner = analysis.versions, owner_of(image_id, patient)
+        self.store.images.save_analysis(image_id, str(now), analysis.to_bytes())
+        if was is None or was.identity != now.identity:
+            self.store.vector_index("identity_vectors", now.identity).save(image_id, owner, analysis.identity.vector)
+        if was is None or was.retrieval != now.retrieval:
+            self.store.vector_index("retrieval_vectors", now.retrieval).save(image_id, owner, analysis.retrieval_vector)

@@ -56,8 +56,7 @@ def read_labels(films: Films, path: Path) -> tuple[list[Label], list[str]]:
 
 
 def _films(films: Films, row: Row) -> list[Film]:
-    images = map(films.store.images.get, films.store.questions.films_named(row.study))
-    matching = [film for image in images if image and (film := films.film(image))]
+    matching = [film for image in films.store.images.named(row.study) if (film := films.load(image.id))]
     if len({film.header.patient_id for film in matching}) > 1:
         raise NodeError(f"{row.study!r} names films of several patients.\nGive the film's SOP Instance UID.")
     if row.corners and len(matching) > 1:

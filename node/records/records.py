@@ -1,8 +1,10 @@
-"""Weigh each film within its patient's record, and weigh the record again when it changes."""
+"""Check each film within its patient's record, and check the record again when it changes."""
 
 import json
+import logging
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from models.calibration.parameters import Calibration
@@ -11,18 +13,23 @@ from node.checks.duplicate import same_exposure
 from node.checks.film import check_film
 from node.checks.identity import check_identity
 from node.checks.record import Entry, choose_priors, count_studies, in_order, latest_of_each_study
-from node.domain.alerts import AlertKind
+from node.domain.alerts import IN_RESULTS, AlertKind
 from node.domain.film import Film
 from node.domain.result import Result, Verdict
+from node.records.alert_groups import group_of
 from node.records.alerts import Alerts
 from node.records.detectors import DetectorMonitor
 from node.records.films import Films, result_of
 from node.records.questions import SiteQuestions
 from node.records.site_context import SiteContext
 from node.support.errors import NodeError
-from storage.alerts import AlertState, StoredAlert
+from node.support.logs import locate_error, log
+from storage.alerts import AlertState
+from storage.errors import StoreError
 from storage.images import Image, Origin
 from storage.studies import State
+
+RETRY_SECONDS = 60
 
 
 class Records:
@@ -33,11 +40,39 @@ class Records:
         films: Films,
         calibration: Calibration,
         budget: float = DEFAULT_BUDGET,
-        clock: Callable[[], float] = time.time,
+        reanalyse: Callable[[int], Film | None] | None = None,
     ) -> None:
-        self.films, self.store, self.calibration, self.clock = films, films.store, calibration, clock
+        self.films, self.store, self.calibration = films, films.store, calibration
+        self.reanalyse = reanalyse or films.current
+        """Gives a film by its ID, after running whichever networks have changed since it was analysed."""
         self.site, self.alerts = SiteContext(films, calibration, budget), Alerts(films)
-        self.detectors, self.questions = DetectorMonitor(films), SiteQuestions(films)
+        self.detectors, self.questions = DetectorMonitor(films), SiteQuestions(films, self.reanalyse)
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """A transaction that changes records. The films that it affects are checked again once it has committed."""
+        with self.store.records_lock:
+            with self.store.transaction():
+                yield
+            if not self.store.in_transaction:
+                self.recheck()
+
+    def recheck(self) -> bool:
+        """Check the films that reviews and corrections have affected. Returns whether there were any."""
+        rechecks, worked = self.store.rechecks, False
+        while rechecks.next_due(time.time()):
+            with self.store.records_lock:
+                if not (due := rechecks.next_due(time.time())) or not (image := self.store.images.get(due.image)):
+                    continue
+                worked = True
+                try:
+                    self._recheck(image, due.forced)
+                except StoreError:
+                    raise
+                except Exception as error:  # noqa: BLE001 - it is tried again, and must not block other patients
+                    log("not checked again", logging.ERROR, image=image.id, error=locate_error(error))
+                    rechecks.postpone(image.id, time.time() + RETRY_SECONDS)
+        return worked
 
     def file(self, image_id: int, again: bool = False) -> None:
         """Put a film into its record and check it, with whatever other films that affects.
@@ -45,9 +80,9 @@ class Records:
         A film is checked anew only if its priors have changed, or if `again` says so.
         """
         with self.store.records_lock:
-            self.store.images.give_arrival_order(image_id)
+            self.store.images.join_record(image_id)
             image = self.store.images.get(image_id)
-            if image is None or not self.films.holds(image):
+            if image is None or not image.is_film:
                 return
             record = self.films.record(image)
             entry = next(each for each in record if each.id == image_id)
@@ -56,35 +91,40 @@ class Records:
             if entry.result is not before:
                 self._reconsider(entry, record)
 
-    def after_leaving(self, gone: Image) -> None:
-        """Check again whatever rested on a film that has been removed, or filed under another patient."""
-        with self.store.records_lock:
-            record = self.films.record(gone)
-            self._settle(
-                record, record, {entry.id for entry in record if entry.result and entry.result.repeats == gone.id}
-            )
-            for image_id in {alert.image for alert in self.store.alerts.in_state(AlertState.OPEN)}:
-                result = result_of(image) if (image := self.store.images.get(image_id)) else None
-                if result and gone.id in result.others:
-                    self.file(image_id, again=True)
+    def note_leaving(self, gone: Image) -> None:
+        """Within `changing`: a film has been removed or filed anew, so whatever rested on it is to be checked again."""
+        for image in self.films.filed_with(gone):
+            self.store.rechecks.add(image.id, forced=bool((result := result_of(image)) and result.repeats == gone.id))
+        for image_id in self.store.images.referring_to(gone.id):
+            self.store.rechecks.add(image_id, forced=True)
 
-    def review(self, number: int, state: AlertState, reviewer: str, note: str | None) -> list[StoredAlert]:
+    def review(self, number: int, state: AlertState, reviewer: str, note: str | None) -> None:
         """Confirm or dismiss an alert. A dismissed film counts as a prior again; a confirmed one never does."""
-        with self.store.records_lock:
-            parts = self.store.alerts.numbered(number)
-            if not parts:
+        with self.changing():
+            if not (group := group_of(self.store, number)):
                 raise NodeError(f"there is no alert {number}.\nRun `priorcheck alerts list` to see them.")
-            standing = [part for part in parts if part.state not in (AlertState.WITHDRAWN, AlertState.CORRECTED)]
-            if not standing:
-                raise NodeError(f"alert {number} has been {parts[-1].state}, and needs no review.")
-            # One transaction, so that a review is never on record without its effect.
-            with self.store.transaction():
-                for part in standing:
-                    self.store.alerts.close(part, state, self.clock(), reviewer=reviewer, note=note, told=True)
-                    self.detectors.note_review(part, state)
-                for image_id in dict.fromkeys(part.image for part in standing if part.kind != AlertKind.READING):
-                    self.file(image_id, again=True)
-            return standing
+            if not group.reviewable:
+                raise NodeError(f"alert {number} has been {group.first.state}, and needs no review.")
+            for part in group.parts:
+                self.store.alerts.review(part.id, state, time.time(), reviewer, note)
+                self.detectors.note_review(part, state)
+                if part.kind in IN_RESULTS:
+                    self.store.rechecks.add(part.image, forced=True)
+            patients = (image.patient for image in map(self.store.images.get, group.images) if image)
+            self.store.trail.add(time.time(), reviewer, f"{state} alert", str(number), *patients)
+
+    def _recheck(self, image: Image, forced: bool) -> None:
+        rechecks, done = self.store.rechecks, [image.id]
+        if forced:
+            self.file(image.id, again=True)
+        else:
+            record = self.films.record(image)
+            waiting = [each for entry in record if (each := rechecks.get(entry.id))]
+            self._settle(record, record, {each.image for each in waiting if each.forced})
+            done += [each.image for each in waiting if not each.forced]
+        with self.store.transaction():
+            for image_id in done:
+                rechecks.remove(image_id)
 
     def _settle(self, record: Sequence[Entry], changed: Sequence[Entry], forced: Collection[int]) -> None:
         """Check those films whose priors may not be what they were, now that the `changed` ones are as they are."""
@@ -134,50 +174,47 @@ class Records:
         return tie or count_studies(group) > count_studies(rest)
 
     def _agree(self, entry: Entry, other: Entry) -> bool:
-        one, two = self.films.film(entry.id), self.films.film(other.id)
+        one, two = self.reanalyse(entry.id), self.reanalyse(other.id)
         if one is None or two is None:
             return False
-        matched = check_identity(one, [two], self.site.site()).verdict == Verdict.MATCH
+        matched = check_identity(one, [two], self.site.without_films()).verdict == Verdict.MATCH
         return matched and not same_exposure(one, two, self.calibration.thresholds.copies)
 
     def _confirmed(self, entry: Entry) -> bool:
         return self.alerts.reviewed(entry.id, AlertState.CONFIRMED)
 
     def _check(self, entry: Entry, priors: Sequence[Entry], appeal: bool = False, number: int | None = None) -> None:
+        assert not self.store.in_transaction, "a check is too slow to hold the write lock"
         image = self.store.images.get(entry.id)
         # What the node fetched is not a new study: it is checked only once later films have outvoted it.
         if image is None or (image.origin == Origin.FETCHED and entry.result is None and not appeal):
             return
         # Later evidence does not overturn a reviewer.
-        if (not entry.trusted and self._confirmed(entry)) or not (film := self.films.film(image)):
+        if (not entry.trusted and self._confirmed(entry)) or not (film := self.reanalyse(image.id)):
             return
         if appeal:
             entry.appeal = tuple(each.id for each in priors)
             priors = latest_of_each_study(in_order(priors))
-        films = [prior for each in priors if (prior := self.films.film(each.id))]
+        films = [prior for each in priors if (prior := self.reanalyse(each.id))]
         earlier = {each.id: each.result.findings if each.result else () for each in priors if each.precedes(entry)}
         context = replace(self._context(film, image), earlier=earlier)
-        answers = self.questions.answers(film, wait=image.origin == Origin.AUDITED)
+        answers = (entry.result.answers if entry.result else {}) | self.questions.answers(film)
         result = check_film(film, films, context).model_copy(update={"answers": answers})
-        identity = result.identity
+        writes = self.detectors.observe(film, result) if image.result is None and image.origin != Origin.FETCHED else []
         with self.store.transaction():
-            if image.result is None and image.origin != Origin.FETCHED:
-                self.detectors.see(film, result)
+            for write in writes:
+                write()
             entry.result = self.alerts.without_dismissed(film, self.detectors.with_fault(film, result))
-            self.store.images.update(entry.id, result=entry.result.model_dump_json(), appeal=json.dumps(entry.appeal))
-            self.alerts.enter(film, entry.result, self.clock(), image.origin == Origin.AUDITED, number)
-            if identity.score is None or identity.similarity is None or entry.appeal:
-                self.store.scores.delete(entry.id)
-            else:
-                self.store.scores.save(
-                    entry.id, film.header.station, identity.score, identity.impostor_score, identity.similarity
-                )
+            self.store.images.save_result(entry.id, entry.result.model_dump_json(), json.dumps(entry.appeal))
+            self.alerts.follow_result(film, entry.result, time.time(), image.origin == Origin.AUDITED, number)
+            self.store.reports.mark_pending(film.header.patient_id)
+            self.site.save_score(film, None if entry.appeal else result.identity)
             if image.result and image.origin == Origin.FORWARDED:
                 self.store.studies.reopen(image.study, State.ANALYSING)
 
     def _context(self, film: Film, image: Image) -> Context:
         study = self.store.studies.get(image.study) if image.origin == Origin.FORWARDED else None
-        return self.site.context(film, image.rank or 0, priors_missing=bool(study and study.priors_error))
+        return self.site.context(film, image.arrival_order or 0, priors_missing=bool(study and study.priors_error))
 
 
 def _may_rest_on(entry: Entry, other: Entry) -> bool:

@@ -1,14 +1,16 @@
-"""Reports into the store, and readings out of it."""
+"""Reports into the store, and their agreement with the films out of it."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from node.checks.report_agreement import Agreement
-from node.domain.alerts import AlertKind
+from node.domain.alerts import IN_RESULTS
+from node.domain.result import Result
+from node.records.alerts import causes_of
+from node.records.films import result_of
 from node.reports.parser import check_length
 from node.reports.report import Report
-from storage.alerts import AlertState, StoredAlert
-from storage.images import Origin
+from storage.alerts import AlertState
+from storage.images import Image, Origin
 from storage.store import Store
 
 
@@ -23,46 +25,21 @@ def keep_reports(store: Store, reports: Iterable[Report], origin: Origin, now: f
     return kept
 
 
-def with_patients(store: Store, reports: Sequence[Report]) -> list[Report]:
+def with_patient(store: Store, report: Report) -> Report:
     """A file may name only the study. It is then of the patient who has that study, if only one has."""
-    if all(report.patients for report in reports):
-        return list(reports)
-    owners: dict[str, set[str]] = {}
-    for film in store.db.rows(
-        """SELECT patient, study, header ->> 'accession_number' accession FROM images
-        WHERE status = 'analysed' AND patient IS NOT NULL"""
-    ):
-        for name in filter(None, (film["study"], film["accession"])):
-            owners.setdefault(name, set()).add(film["patient"])
-
-    def owned(report: Report) -> Report:
-        found = {patient for name in (report.study, *report.accessions) for patient in owners.get(name, ())}
-        return report.model_copy(update={"patients": dict.fromkeys(found, "")}) if len(found) == 1 else report
-
-    return [report if report.patients else owned(report) for report in reports]
+    names = () if report.patients else filter(None, (report.study, *report.accessions))
+    found = {film.patient for name in names for film in store.images.named(name) if film.patient}
+    return report.model_copy(update={"patients": dict.fromkeys(found, "")}) if len(found) == 1 else report
 
 
 def agreement_of(store: Store, image: int) -> Agreement | None:
     """The report of the film's study as it stands, with its disagreements. None until there is one."""
-    stored = store.reports.reading(image)
+    stored = store.reports.agreement(image)
     return Agreement.model_validate_json(stored.content) if stored else None
 
 
-def reading_alerts(store: Store, image: int) -> list[StoredAlert]:
-    """Those that are open or confirmed."""
-    own = (alert for alert in store.alerts.of_image(image) if alert.kind == AlertKind.READING)
-    return [alert for alert in own if alert.state != AlertState.DISMISSED]
-
-
-def with_agreement(line: dict[str, Any], store: Store, image: int) -> dict[str, Any]:
-    """A film's JSON line, with what its result never holds."""
-    if reading := agreement_of(store, image):
-        public = {"kind", "reason", "sentences"}
-        found = [each.model_dump(mode="json", include=public) for each in reading.disagreements]
-        line = line | {"reading": {"unread": reading.unread, "disagreements": found}}
-        if reading.unread:
-            line["notes"] = [*line["notes"], f"The report is unread: {reading.unread}."]
-    if alerts := reading_alerts(store, image):
-        reasons = {AlertKind.READING.value: " ".join(alert.reason for alert in alerts)}
-        line = line | {"alerts": [*line["alerts"], *reasons], "alert_reasons": line["alert_reasons"] | reasons}
-    return line
+def with_report_alerts(store: Store, image: Image) -> Result | None:
+    """The film's result, with the open and confirmed alerts about its report. It is for people, never for the PACS."""
+    parts = (part for part in store.alerts.of_image(image.id) if part.kind not in IN_RESULTS)
+    alerts, result = causes_of(*(part for part in parts if part.state != AlertState.DISMISSED)), result_of(image)
+    return result and result.model_copy(update={"alerts": (*result.alerts, *alerts)})

@@ -1,4 +1,4 @@
-"""What the store knows beyond a film's own record: the nearest other films, and the ways of the site."""
+"""What the store knows beyond a film's record: the nearest other films, and how the site's patients and scores vary."""
 
 import zlib
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from models.calibration.parameters import Calibration
 from models.calibration.population import nearest_owners, raised_threshold
-from models.inference.analysis import Analysis
 from node.checks.context import Context
 from node.domain.film import Film
-from node.records.films import Films
+from node.domain.result import Identity
+from node.records.films import Films, owner_of
 from storage.images import Image
-from storage.vectors import Hit, VectorIndex
+from storage.vectors import Hit
 
 SEARCHED = 96
 LOOKALIKES = 6
@@ -19,31 +19,16 @@ POPULATION_PATIENTS = 2000
 SCORES_WATCHED = 20_000
 
 
-def owner_of(image_id: int, record: str | None) -> str:
-    """A film without a patient ID is its own owner."""
-    return f"patient {record}" if record else f"film {image_id}"
-
-
-def retrieval_index(films: Films) -> VectorIndex:
-    return VectorIndex(films.store.db, films.model, "likenesses")
-
-
 class SiteContext:
     def __init__(self, films: Films, calibration: Calibration, budget: float) -> None:
         self._films, self.calibration, self._budget = films, calibration, budget
-        self.index = VectorIndex(films.store.db, films.model)
+        self.index = films.identity_index()
         self._population, self._patients = calibration.population, 0
         self._sample: list[Hit] = []
         self._threshold, self._checks, self._next_look = 0.0, 0, 0
 
-    def save(self, image_id: int, record: str | None, analysis: Analysis) -> None:
-        """Let searches find a film. Its analysis must be in the store already."""
-        owner = owner_of(image_id, record)
-        self.index.save(image_id, owner, analysis.identity.vector)
-        retrieval_index(self._films).save(image_id, owner, analysis.retrieval_vector)
-
-    def site(self) -> Context:
-        """With no other film in it."""
+    def without_films(self) -> Context:
+        """The site's population and threshold alone."""
         self._adapt()
         return Context(self.calibration, self._population, self._threshold)
 
@@ -53,7 +38,7 @@ class SiteContext:
         owner = owner_of(film.id, film.header.patient_key)
         nearest_other, background = self._nearest_other(film, [hit for hit in hits if hit.owner != owner])
         impostors = [hit for hit in self._sample if hit.owner != owner]
-        lot = zlib.crc32(film.analysis.identity.vector.tobytes())
+        draw = zlib.crc32(film.analysis.identity.vector.tobytes())
         return Context(
             calibration=self.calibration,
             population=self._population,
@@ -61,9 +46,17 @@ class SiteContext:
             lookalikes=self._lookalikes(film, arrival_order, hits),
             nearest_other=nearest_other,
             background=background,
-            impostor=impostors[lot % len(impostors)].vector if impostors else None,
+            impostor=impostors[draw % len(impostors)].vector if impostors else None,
             priors_missing=priors_missing,
         )
+
+    def save_score(self, film: Film, identity: Identity | None) -> None:
+        """The site's threshold and its stations' drift are learned from these."""
+        scores = self._films.store.scores
+        if identity is None or identity.score is None or identity.similarity is None:
+            scores.delete(film.id)
+        else:
+            scores.save(film.id, film.header.station, identity.score, identity.impostor_score, identity.similarity)
 
     def threshold(self) -> float:
         """The shipped one, raised if the site's own scores show that it would overspend the budget."""
@@ -88,10 +81,14 @@ class SiteContext:
         """Only films filed earlier, so that of two copies the later is the one that alerts."""
         least = self.calibration.thresholds.copies.similarity
         near = [hit for hit in hits if (film.analysis.vectors @ hit.vector).max() >= least]
-        earlier = [image for hit in near if (image := self._image(hit)) and image.rank and image.rank < arrival_order]
+        earlier = [
+            image
+            for hit in near
+            if (image := self._image(hit)) and image.arrival_order and image.arrival_order < arrival_order
+        ]
         # Among many copies the first one is the original.
-        chosen = sorted(earlier[:LOOKALIKES], key=lambda image: image.rank or 0)
-        return tuple(filter(None, map(self._films.film, chosen)))
+        chosen = sorted(earlier[:LOOKALIKES], key=lambda image: image.arrival_order or 0)
+        return tuple(filter(None, (self._films.load(image.id) for image in chosen)))
 
     def _nearest_other(self, film: Film, hits: list[Hit]) -> tuple[Film | None, float | None]:
         centre = self._population.centre
@@ -101,7 +98,7 @@ class SiteContext:
             image = self._image(hits[order[0]])
             # A misfiled film, or one without an ID, says nothing of whose this one is.
             if image and image.patient and self._films.entry(image).trusted:
-                return self._films.film(image), background
+                return self._films.load(image.id), background
             hits.pop(order[0])
         return None, None
 

@@ -17,16 +17,16 @@ KINDS = {"SR": "report", "OT": "picture", "PR": "presentation"}
 
 def attachments(
     report: Dataset,
-    films: Sequence[tuple[int, CheckedFilm]],
+    films: Sequence[CheckedFilm],
     load: Callable[[int], Film | None],
     picture: Literal["notable", "always", "never"] = "notable",
     presentation_state: bool = True,
 ) -> Iterator[Dataset]:
     """`load` gives a film by its ID, and None for one that has gone."""
-    for number, (image, checked) in enumerate(films, 1):
+    for number, checked in enumerate(films, 1):
         result = checked.result
         wanted = picture == "always" or (picture == "notable" and (result.alerts or result.findings))
-        if wanted and (film := load(image)):
+        if wanted and (film := load(checked.id)):
             yield build_capture(report, number, film, result, prior_to_show(checked, load))
         if presentation_state and result.findings:
             yield build_presentation(report, number, checked)

@@ -21,6 +21,6 @@ def write_results(
     stems = (f"{name}{f'-{count}' if count > 1 else ''}" for count in itertools.count(1))
     stem = next(each for each in stems if not any((folder / f"{each}{end}").exists() for end in SUFFIXES.values()))
     report, films = build_report([checked], manifest), {each.id: each for each in (film, *priors)}
-    for dataset in (report, *attachments(report, [(film.id, checked)], films.get)):
+    for dataset in (report, *attachments(report, [checked], films.get)):
         (path := folder / f"{stem}{SUFFIXES[dataset.Modality]}").write_bytes(encode(dataset))
         yield path

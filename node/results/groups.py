@@ -48,7 +48,7 @@ def groups_of(film: CheckedFilm, manifest: Manifest) -> list[Any]:
         for network in (manifest.networks["identity"], manifest.networks["findings"])
     )
     result = film.result
-    requests = [wording.REQUESTS[alert.kind].capitalize() for alert in result.alerts]
+    requests = {kind: kind.row.request.capitalize() for kind in result.reasons}
     measured = (
         (_code("similarity", "Similarity to priors"), round(100 * result.identity.similarity, 1), PERCENT)
         if result.identity.similarity is not None
@@ -57,7 +57,7 @@ def groups_of(film: CheckedFilm, manifest: Manifest) -> list[Any]:
     verdict = _label(
         film,
         "Identity check",
-        ". ".join([wording.identity_line(result.identity), *requests]),
+        ". ".join([wording.identity_line(result.identity), *requests.values()]),
         [measured],
         place=(0, 0),
         algorithm=identity,
@@ -66,14 +66,11 @@ def groups_of(film: CheckedFilm, manifest: Manifest) -> list[Any]:
                 _code("identity", "Identity check"),
                 _code(result.identity.verdict, wording.VERDICTS[result.identity.verdict]),
             ),
-            *(
-                (_code("alert", "Alert"), _code(alert.kind, request))
-                for alert, request in zip(result.alerts, requests, strict=True)
-            ),
+            *((_code("alert", "Alert"), _code(kind, request)) for kind, request in requests.items()),
         ],
         remarks=[
             *filter(None, [result.identity.reason]),
-            *(alert.reason for alert in result.alerts),
+            *result.reasons.values(),
             *(_prior_line(prior, result) for prior in film.named_priors),
         ],
         priors=film.named_priors,

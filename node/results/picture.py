@@ -68,9 +68,9 @@ def _about(film: Film) -> str:
 
 
 def _lines(result: Result) -> Iterator[Line]:
-    for alert in result.alerts:
-        yield Line(wording.REQUESTS[alert.kind].capitalize(), AMBER, 30, 12)
-        yield Line(alert.reason)
+    for kind, reason in result.reasons.items():
+        yield Line(kind.row.request.capitalize(), AMBER, 30, 12)
+        yield Line(reason)
     yield Line(wording.identity_line(result.identity), size=26, space=18)
     if result.identity.reason:
         yield Line(result.identity.reason, GREY)

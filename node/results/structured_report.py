@@ -81,7 +81,7 @@ def warm_up(manifest: Manifest) -> None:
     header = Header(
         sop_instance_uid="1", sop_class_uid=FILM_CLASSES[0], series_instance_uid="1", study_instance_uid="1"
     )
-    build_report([CheckedFilm(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
+    build_report([CheckedFilm(0, header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
 
 
 def _device_uid(version: str) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import date
 
 from node.dicom.files.selection import SERIES_PREFIX
-from node.domain.alerts import AlertKind
 from node.domain.result import Finding, Heart, Identity, Result, Verdict
 
 NOT_ASSESSED = "Not assessed: pneumothorax, small nodules, tubes and lines"
@@ -19,20 +18,13 @@ VERDICTS = {
     Verdict.INCONCLUSIVE: "Inconclusive",
     Verdict.NO_PRIOR: "No prior",
 }
-REQUESTS = {
-    AlertKind.WRONG_PATIENT: "verify identity",
-    AlertKind.DUPLICATE: "verify image",
-    AlertKind.ORIENTATION: "verify orientation",
-    AlertKind.HEADER: "verify details",
-    AlertKind.QUALITY: "verify image quality",
-}
 
 
 def series_description(results: Sequence[Result], version: int = 1) -> str:
     """Whether to look, in a few calm words."""
     verdicts = {result.identity.verdict for result in results}
-    if asked := [request for kind, request in REQUESTS.items() if any(result.alert(kind) for result in results)]:
-        words = asked[0]
+    if rows := [alert.kind.row for result in results for alert in result.alerts]:
+        words = max(rows, key=lambda row: row.urgency).request
     elif any(result.findings for result in results):
         words = "regions marked"
     elif Verdict.INCONCLUSIVE in verdicts:

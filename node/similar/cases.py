@@ -15,8 +15,7 @@ from models.retrieval.rerank import CANDIDATES, PLAIN, REGION_CANDIDATES, Rerank
 from node.checks.findings import check_findings, film_probabilities
 from node.domain.film import Film, Header
 from node.domain.result import Finding
-from node.records.films import Films
-from node.records.site_context import owner_of, retrieval_index
+from node.records.films import Films, owner_of
 from node.support.errors import NodeError
 
 Region = tuple[int, int, int, int]
@@ -64,7 +63,7 @@ class CaseFinder:
 
     def __init__(self, films: Films, manifest: Manifest, calibration: Calibration) -> None:
         self._films, self._calibration, self._reranker = films, calibration, Reranker.load(manifest)
-        self._index, self._lock = retrieval_index(films), threading.Lock()
+        self._index, self._lock = films.retrieval_index(), threading.Lock()
 
     def similar(
         self, film: Film, count: int = 5, region: Region | None = None, own: bool = False, thorough: bool = False
@@ -88,15 +87,15 @@ class CaseFinder:
                 hits = self._index.nearest(film.analysis.retrieval_vector[None], searched)
             # A hit may be of a film that has gone since the vectors were read.
             held = (
-                (hit.owner, image)
+                (hit.owner, image.id)
                 for hit in hits
                 if (image := self._films.store.images.get(hit.image))
-                and self._films.holds(image)
+                and image.is_film
                 and not film.header.same_study(self._films.header(image))
             )
             chosen = shortlist(held, owner, own, most)
             if len(chosen) == most or len(hits) < searched:
-                return list(filter(None, map(self._films.film, chosen)))
+                return list(filter(None, map(self._films.load, chosen)))
             searched *= SEARCHED_FOR_EACH
 
     def _case(self, film: Film, other: Film) -> Case:

@@ -14,7 +14,6 @@ from models.numeric import Floats
 from node.domain.alerts import AlertKind
 from node.records.films import result_of
 from node.records.records import Records
-from node.records.site_context import retrieval_index
 from node.similar.cases import labels_of, seen_on
 from node.support.errors import NodeError
 from storage.alerts import AlertState
@@ -41,7 +40,7 @@ def lay_out(records: Records, colouring: Colouring, most: int) -> list[Point]:
     films = records.films
     listed = [
         (image, hit.vector)
-        for hit in retrieval_index(films).latest(most)
+        for hit in films.retrieval_index().latest(most)
         if (image := films.store.images.get(hit.image))
     ]
     if len(listed) < FEWEST_FILMS:
@@ -100,5 +99,5 @@ def _group(records: Records, image: Image, colouring: Colouring) -> str | None:
     if result := result_of(image):
         return next(iter(labels_of(result.findings, result.probabilities)), None)
     # A prior that the node fetched has no result.
-    film = records.films.film(image)
+    film = records.films.load(image.id)
     return next(iter(seen_on(film, records.calibration)[1]), None) if film else None

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from models.inference.manifest import Manifest
 from node.domain.film import Film
-from node.records.films import Films
 from node.records.records import Records
 from node.support.errors import NodeError
 
@@ -15,18 +14,18 @@ if TYPE_CHECKING:
 NOT_STORED = 0
 
 
-def stored_films(films: Films, name: str) -> list[Film]:
+def stored_films(records: Records, name: str) -> list[Film]:
     """By Study Instance UID, accession number or SOP Instance UID."""
-    images = films.store.images
+    images = records.store.images
     # A study that was fetched or audited has images, but was never forwarded.
-    studies = [study.uid for study in films.store.studies.named(name)] or [name]
+    studies = [study.uid for study in records.store.studies.named(name)] or [name]
     named = name and ([image for study in studies for image in images.of_study(study)] or images.with_uid(name))
     if not named:
         raise NodeError(
             f"{name!r} is neither a file nor the UID or accession number of a stored study.\n"
             "Run `priorcheck studies` to see them."
         )
-    if matching := list(filter(None, map(films.film, named))):
+    if matching := list(filter(None, (records.reanalyse(image.id) for image in named))):
         return matching
     reason = next(filter(None, (image.reason for image in named)), "the present networks have not analysed it")
     raise NodeError(f"the study {name} has no film to compare: {reason}.\nRun `priorcheck show {name}` to see it.")

@@ -21,6 +21,6 @@ def lower_priority(niceness: int = ANALYSIS) -> None:
 
 
 def at_low_priority(make: Callable[[], T], niceness: int = ANALYSIS) -> T:
-    """Make something whose own threads and processes stand back."""
+    """Make something whose own threads and processes have a lower priority."""
     with ThreadPoolExecutor(1, initializer=lower_priority, initargs=(niceness,)) as thread:
         return thread.submit(make).result()

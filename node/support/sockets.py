@@ -9,6 +9,11 @@ def listen_on(host: str, port: int, section: str) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise ConfigError(
-            f"the node cannot listen on {host}:{port}: {error.strerror}.\nChange it under [{section}]."
-        ) from None
+        raise cannot_listen(host, port, section, error) from None
+
+
+def cannot_listen(host: str, port: int, section: str, error: OSError) -> ConfigError:
+    return ConfigError(
+        f"the node cannot listen on {host}:{port}: {error.strerror}.\n"
+        f"Choose another host or port under [{section}], or stop the program that uses it."
+    )

@@ -1,64 +1,18 @@
 """The list of alerts, an alert's page, and its review."""
 
-import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 
 from node.domain.alerts import AlertKind
-from node.support.errors import NodeError
+from node.records.alert_groups import AlertGroup, group_of
 from node.web.comparison import compare_for
 from node.web.panels import shown
 from node.web.request_context import LARGEST_NUMBER, Acting, Number, RequestContext, Reviewer
-from storage.alerts import AlertState, StoredAlert
+from storage.alerts import AlertState
 
 router = APIRouter()
 PAGE, MOST_FILMS, LONGEST_NOTE = 50, 8, 2000
-ENDED = AlertState.WITHDRAWN, AlertState.CORRECTED
-
-
-@dataclass(frozen=True)
-class AlertGroup:
-    """The parts of one alert that still count, the gravest first."""
-
-    parts: Sequence[StoredAlert]
-
-    @property
-    def first(self) -> StoredAlert:
-        return self.parts[0]
-
-    @property
-    def images(self) -> list[int]:
-        return list(dict.fromkeys(part.image for part in self.parts))
-
-    @property
-    def kinds(self) -> list[str]:
-        return list(dict.fromkeys(part.kind for part in self.parts))
-
-    @property
-    def reason(self) -> str:
-        return " ".join(dict.fromkeys(part.reason for part in self.parts))
-
-    @property
-    def reviewable(self) -> bool:
-        return self.first.state not in ENDED
-
-    @property
-    def version(self) -> str:
-        """Changes when the alert is reviewed, reworded, moved or joined by another film."""
-        seen = [(part.id, part.state, part.closed_at, part.reason) for part in self.parts]
-        return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]
-
-
-def group_of(context: RequestContext, number: int) -> AlertGroup | None:
-    parts = context.store.alerts.numbered(number)
-    # Where an alert has moved, or half of a swap has been corrected, it is about the films that remain.
-    standing = [part for part in parts if part.state not in ENDED]
-    parts = standing or [part for part in parts if part.state != AlertState.WITHDRAWN] or parts
-    parts.sort(key=lambda part: (part.state != AlertState.OPEN, list(AlertKind).index(AlertKind(part.kind))))
-    return AlertGroup(parts) if parts else None
 
 
 @router.get("/")
@@ -72,9 +26,9 @@ def list_alerts(
     rows = [
         (group, [context.films.header(image) for image in map(context.store.images.get, group.images[:2]) if image])
         for number in numbers[:PAGE]
-        if (group := group_of(context, number)) and group.first.state == state
+        if (group := group_of(context.store, number)) and group.first.state == state
     ]
-    context.note("listed alerts")
+    context.add_to_trail("listed alerts")
     return context.page(
         "alerts.html",
         rows=rows,
@@ -104,15 +58,10 @@ def review(
     kind: AlertKind | None = None,
 ) -> Response:
     note = note.replace("\r\n", "\n").strip()
-    with context.store.records_lock, context.store.transaction():
+    with context.store.records_lock:
         group = _existing(context, number)
         if unchanged := group.version == version and group.reviewable:
-            images = [image for image in map(context.store.images.get, group.images) if image]
-            try:
-                context.records.review(number, AlertState(verdict), context.reviewer, note or None)
-            except NodeError as error:
-                raise HTTPException(409, str(error)) from None
-            context.note(f"{verdict} alert", number, (image.patient for image in images))
+            context.records.review(number, AlertState(verdict), context.reviewer, note or None)
     # A form that is sent twice, by a double click, has done what it was meant to.
     repeated = (group.first.state, group.first.reviewer, group.first.note or "") == (
         verdict,
@@ -134,8 +83,8 @@ def _page(
 ) -> Response:
     group = _existing(context, number)
     films = [film for image in group.images[:MOST_FILMS] if (film := shown(context.films, image))]
-    comparisons = [compare_for(group.first.kind, context.records, film) for film in films]
-    context.note("viewed alert", number, (patient for each in comparisons for patient in each.patients))
+    comparisons = [compare_for(group.kinds[0], context.records, film) for film in films]
+    context.add_to_trail("viewed alert", number, (patient for each in comparisons for patient in each.patients))
     older, newer = _neighbours(context, number, kind)
     return context.page(
         "alert.html",
@@ -153,7 +102,7 @@ def _page(
 
 
 def _existing(context: RequestContext, number: int) -> AlertGroup:
-    if not (group := group_of(context, number)):
+    if not (group := group_of(context.store, number)):
         raise HTTPException(404, f"There is no alert {number}. If there was, its film is no longer kept.")
     return group
 

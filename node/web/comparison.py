@@ -1,4 +1,4 @@
-"""A film between those that it was weighed against."""
+"""A film between those that it was compared with."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -25,7 +25,7 @@ class Comparison:
     """Other patients' films, or pictures made from this one."""
     owner: DisplayedFilm | None = None
     original: DisplayedFilm | None = None
-    reading: Agreement | None = None
+    agreement: Agreement | None = None
     """The report, where that is what is in dispute."""
     of_station: bool = False
     """Whether the other panels are other patients' films with the same fault."""
@@ -35,7 +35,7 @@ class Comparison:
         return [each.film.image.patient for each in (*self.priors, self.own, *self.others)]
 
 
-def compare_for(kind: str, records: Records, film: DisplayedFilm) -> Comparison:
+def compare_for(kind: AlertKind, records: Records, film: DisplayedFilm) -> Comparison:
     """What an alert of this kind is judged by."""
     films = records.films
     if kind == AlertKind.QUALITY and (films_showing := records.detectors.films_showing(film.image.id)):
@@ -47,8 +47,8 @@ def compare_for(kind: str, records: Records, film: DisplayedFilm) -> Comparison:
         ]
         return Comparison(film, others[1:], own, others[:1], of_station=True)
     comparison = compare(films, film)
-    if kind == AlertKind.READING and (reading := agreement_of(films.store, film.image.id)):
-        return Comparison(film, comparison.priors, comparison.own, [], reading=reading)
+    if kind.row.about == "report" and (agreement := agreement_of(films.store, film.image.id)):
+        return Comparison(film, comparison.priors, comparison.own, [], agreement=agreement)
     return comparison
 
 

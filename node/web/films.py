@@ -13,7 +13,6 @@ from node.web.charts import ratio_chart
 from node.web.comparison import compare
 from node.web.panels import DisplayedFilm, labelled, panel, shown
 from node.web.request_context import Acting, Number, RequestContext, Reviewer
-from storage.images import Status
 
 router = APIRouter()
 PAGE, SIMILAR, MOST_FOUND = 12, 6, 50
@@ -23,7 +22,7 @@ PAGE, SIMILAR, MOST_FOUND = 12, 6, 50
 def film_page(context: Reviewer, number: Number) -> Response:
     film = _existing(context, number)
     comparison = compare(context.films, film)
-    context.note("viewed film", number, comparison.patients)
+    context.add_to_trail("viewed film", number, comparison.patients)
     return context.page(
         "film.html",
         film=film,
@@ -44,7 +43,7 @@ def timeline(context: Reviewer, number: Number, page: Annotated[int, Query(ge=1)
         for entry in entries
         if (each := shown(context.films, entry.id))
     ]
-    context.note("viewed timeline", patients=[film.image.patient])
+    context.add_to_trail("viewed timeline", patients=[film.image.patient])
     return context.page(
         "timeline.html",
         film=film,
@@ -59,7 +58,7 @@ def timeline(context: Reviewer, number: Number, page: Annotated[int, Query(ge=1)
 @router.get("/films/{number}/similar")
 def similar(context: Reviewer, number: Number) -> Response:
     film = _existing(context, number)
-    query = context.films.film(film.image)
+    query = context.records.reanalyse(number)
     found = context.web_state.finder(context.records).similar(query, SIMILAR) if query else None
     cases = [
         panel(
@@ -72,7 +71,7 @@ def similar(context: Reviewer, number: Number) -> Response:
         if (each := shown(context.films, case.film.id))
     ]
     patients = [film.image.patient, *(each.film.image.patient for each in cases)]
-    context.note("viewed cases like film", number, patients)
+    context.add_to_trail("viewed cases like film", number, patients)
     return context.page("similar.html", film=film, own=panel(film, "This film"), found=found, cases=cases)
 
 
@@ -82,7 +81,7 @@ def find(context: Acting, words: Annotated[str, Form(max_length=256)] = "") -> R
     words = words.strip()
     spellings = (context.browsing.named(each, MOST_FOUND + 1) for each in (words, words.upper()) if each)
     images = [image for image in map(context.store.images.get, next(filter(None, spellings), [])) if image]
-    films = [image for image in images if image.status == Status.ANALYSED]
+    films = [image for image in images if image.is_film]
     headers = [context.films.header(image) for image in films]
     if len(films) == 1 and len({image.study for image in images}) == 1:
         return context.go_to(f"/films/{films[0].id}")
@@ -90,7 +89,7 @@ def find(context: Acting, words: Annotated[str, Form(max_length=256)] = "") -> R
     issuers = {header.issuer for header in headers} - {""}
     if films and len(issuers) < 2 and all(header.patient_id in (words, words.upper()) for header in headers):
         return context.go_to(f"/films/{films[0].id}/timeline")
-    context.note("searched", patients=(image.patient for image in images[:MOST_FOUND]))
+    context.add_to_trail("searched", patients=(image.patient for image in images[:MOST_FOUND]))
     rows = [(image, context.films.header(image)) for image in images[:MOST_FOUND]]
     return context.page("found.html", words=words, rows=rows, more=len(images) > MOST_FOUND)
 
@@ -105,7 +104,7 @@ def _record(context: RequestContext, film: DisplayedFilm) -> list[Entry]:
     """Whichever networks analysed them. Without a patient ID, a film's record is its study."""
     images, own = context.store.images, film.header
     held = images.of_patient(film.image.patient) if film.image.patient else images.films_of_study(film.image.study)
-    entries = (context.films.entry(image) for image in held if image.status == Status.ANALYSED)
+    entries = (context.films.entry(image) for image in held if image.is_film)
     return in_order(each for each in entries if own.same_patient(each.header) or own.same_study(each.header))
 
 

@@ -34,14 +34,14 @@ def log_in(context: Anyone, name: Text = "", password: Text = "", csrf_token: Te
     except HTTPException as refusal:
         return _form(context, to, refusal.status_code, refusal.detail)
     _begin(context, account)
-    context.note("logged in", context.caller.address)
+    context.add_to_trail("logged in", context.caller.address)
     return context.go_to(_own(to))
 
 
 @router.post("/logout")
 def log_out(context: Acting) -> Response:
     context.web_state.sessions.end(context.token)
-    context.note("logged out")
+    context.add_to_trail("logged out")
     return context.go_to("/login")
 
 
@@ -67,7 +67,7 @@ def change_password(context: Acting, old: Text = "", new: Text = "", again: Text
     except NodeError as error:
         return context.page("password.html", 400, shortest=SHORTEST, problem=sentence(error))
     _begin(context, account)
-    context.note("set a reviewer's password", account.name)
+    context.add_to_trail("set a reviewer's password", account.name)
     return context.go_to("/", "Your password is changed, and you are logged out everywhere else.")
 
 

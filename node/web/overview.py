@@ -10,7 +10,7 @@ from node.domain.alerts import AlertKind
 from node.records.status import OUTAGE, PAUSED
 from node.web.charts import rate_chart
 from node.web.request_context import LARGEST_NUMBER, RequestContext, Reviewer
-from storage.alerts import AlertState, StoredAlert
+from storage.alerts import PRECEDENCE, AlertPart, AlertState
 from storage.studies import BUSY, State, Study
 
 router = APIRouter()
@@ -26,7 +26,7 @@ def queue(
     store, browsing = context.store, context.browsing
     listed = browsing.studies(state, before, PAGE + 1)
     studies = list(listed.values())[:PAGE]
-    context.note("listed studies")
+    context.add_to_trail("listed studies")
     return context.page(
         "queue.html",
         rows=[
@@ -50,7 +50,9 @@ def queue(
 def rate(context: Reviewer) -> Response:
     checked, parts = context.browsing.checked_by_day(), context.browsing.recent_alerts()
     films = {part["image"]: part for part in parts}
-    outcomes = Counter((kind, state) for _, kind, state in {(p["number"], p["kind"], p["state"]) for p in parts})
+    by_precedence = sorted(parts, key=lambda part: PRECEDENCE.index(part["state"]), reverse=True)
+    states = {(part["number"], part["kind"]): part["state"] for part in by_precedence}
+    outcomes = Counter((kind, state) for (_, kind), state in states.items())
     return context.page(
         "rate.html",
         checked=sum(checked.values()),
@@ -70,7 +72,7 @@ def _outcome(context: RequestContext, study: Study) -> str:
     return "; ".join(filter(None, [*said, study.reason or study.priors_error]))
 
 
-def _alerts(context: RequestContext, study: Study) -> list[StoredAlert]:
+def _alerts(context: RequestContext, study: Study) -> list[AlertPart]:
     parts = (
         part
         for film in context.store.images.films_of_study(study.uid)

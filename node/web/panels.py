@@ -61,10 +61,8 @@ class Panel:
 def shown(films: Films, image_id: int) -> DisplayedFilm | None:
     if not (image := films.store.images.get(image_id)):
         return None
-    content = films.store.images.analysis(image_id)
-    return DisplayedFilm(
-        image, films.header(image), result_of(image), Analysis.from_bytes(content) if content else None
-    )
+    stored = films.store.images.analysis(image_id)
+    return DisplayedFilm(image, films.header(image), result_of(image), Analysis.from_bytes(*stored) if stored else None)
 
 
 def panel(film: DisplayedFilm, role: str, remark: str = "", boxes: Boxes | None = None, small: bool = False) -> Panel:

@@ -8,23 +8,13 @@ from node.checks.identity import MISFILE_RATE
 from node.domain.alerts import AlertKind
 from node.domain.film import Header
 from node.domain.result import Finding
+from node.records.alert_groups import reason_of
 from node.results import wording
+from node.support.wording import counted
 
-KINDS: dict[str, str] = {
-    AlertKind.WRONG_PATIENT: "Wrong patient",
-    AlertKind.DUPLICATE: "Duplicate",
-    AlertKind.HEADER: "Header",
-    AlertKind.ORIENTATION: "Orientation",
-    AlertKind.QUALITY: "Image quality",
-    AlertKind.READING: "Report",
-}
 UNITS = ("year", 365.25 * 86_400), ("month", 30.44 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60)
 SURE_ODDS = 2
 PATIENT_NAME = "00100010"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def span(seconds: float) -> str:
@@ -92,4 +82,11 @@ templates = Environment(
 templates.filters |= {
     each.__name__: each for each in (counted, span, day, clock, taken, name_of, person, chance, leaning, finding_words)
 }
-templates.globals |= {"KINDS": KINDS, "MISFILE_RATE": MISFILE_RATE, "wording": wording, "problem": "", "news": ""}
+templates.filters["reason"] = reason_of
+templates.globals |= {
+    "KINDS": {kind: kind.row for kind in AlertKind},
+    "MISFILE_RATE": MISFILE_RATE,
+    "wording": wording,
+    "problem": "",
+    "news": "",
+}

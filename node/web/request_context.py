@@ -4,40 +4,53 @@ import hmac
 import time
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from fastapi import Depends, Form, HTTPException, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from node.config.settings import Web
+from models.inference.manifest import Manifest
+from node.config.settings import Config, Web
 from node.records.records import Records
 from node.similar.cases import CaseFinder
 from node.web.access import Caller
 from node.web.accounts import Accounts
 from node.web.login_throttle import LoginThrottle
+from node.web.metrics import Metrics
 from node.web.rendering import templates
 from node.web.sessions import Session, Sessions, new_token
-from storage.browsing import Browsing
-
-if TYPE_CHECKING:
-    from node.service import Node
+from storage.store import Store
 
 LARGEST_NUMBER = 2**63 - 1
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 
 
+class RunningNode(Protocol):
+    """What the web server needs of the node. `records` and `manifest` are replaced when the model changes."""
+
+    config: Config
+    store: Store
+    records: Records
+    manifest: Manifest
+    metrics: Metrics
+
+    def why_unhealthy(self) -> list[str]: ...
+
+    def why_not_ready(self) -> list[str]: ...
+
+
 class WebState:
     """What the pages share for as long as the node runs."""
 
-    def __init__(self, node: "Node", web: Web) -> None:
+    def __init__(self, node: RunningNode, web: Web) -> None:
         self.node, self.web = node, web
-        self.accounts, self.browsing = Accounts(node.store), Browsing(node.store.db)
+        self.accounts = Accounts(node.store)
         self.sessions, self.login_throttle = (
             Sessions(self.accounts, 60 * web.idle_minutes),
             LoginThrottle(self.accounts),
         )
         self.finder = lru_cache(maxsize=1)(self._new_finder)
-        """One for each casebook, which the node replaces when its model changes."""
+        """A new one when the node's model changes."""
 
     def _new_finder(self, records: Records) -> CaseFinder:
         return CaseFinder(records.films, self.node.manifest, records.calibration)
@@ -52,12 +65,8 @@ class RequestContext:
         self.request, self.now = request, time.time()
         self.web_state: WebState = request.app.state.web_state
         self.caller: Caller = request.state.caller
-        self.config, self.records, self.browsing = (
-            self.web_state.node.config,
-            self.web_state.node.records,
-            self.web_state.browsing,
-        )
-        self.films, self.store = self.records.films, self.records.store
+        self.config, self.records = self.web_state.node.config, self.web_state.node.records
+        self.films, self.store, self.browsing = self.records.films, self.records.store, self.records.store.browsing
         # Browsers share a host's cookies among its ports, and one machine may run two nodes.
         self._cookie = f"{'__Host-' * self.caller.secure}priorcheck-{self.web_state.web.port}"
         self.token = request.cookies.get(self._cookie) or new_token()
@@ -69,11 +78,9 @@ class RequestContext:
             raise NotLoggedIn
         return self.session.account.name
 
-    def note(self, action: str, subject: object = "", patients: Iterable[str | None] = ()) -> None:
+    def add_to_trail(self, action: str, subject: object = "", patients: Iterable[str | None] = ()) -> None:
         """Put it in the trail, once for each patient."""
-        with self.store.transaction():
-            for patient in sorted(set(filter(None, patients))) or [""]:
-                self.store.trail.add(self.now, self.reviewer, action, str(subject), patient or None)
+        self.store.trail.add(self.now, self.reviewer, action, str(subject), *patients)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         shared: dict[str, Any] = {

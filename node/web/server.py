@@ -1,11 +1,11 @@
 """The web server: /healthz, /readyz and /metrics, with the review pages behind them."""
 
+import socket
 import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import uvicorn
 from fastapi import FastAPI, Response
@@ -17,14 +17,11 @@ from node.support.errors import ConfigError
 from node.support.logs import log
 from node.support.sockets import listen_on
 from node.web.pages import review_pages
-from node.web.request_context import WebState
+from node.web.request_context import RunningNode, WebState
 from storage.errors import StoreError
 
-if TYPE_CHECKING:
-    from node.service import Node
 
-
-def application(node: "Node", web: Web) -> FastAPI:
+def application(node: RunningNode, web: Web) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     @app.exception_handler(StoreError)
@@ -33,17 +30,11 @@ def application(node: "Node", web: Web) -> FastAPI:
 
     @app.get("/healthz")
     def healthy() -> Response:
-        """Whether a restart would help."""
-        dead = [worker for worker in node.workers if worker.ident and not worker.is_alive() and not node.draining]
-        return _answer([f"{worker.name} has stopped" for worker in dead])
+        return _answer(node.why_unhealthy())
 
     @app.get("/readyz")
     def ready() -> Response:
-        """Whether an image sent now would be taken and worked on. The PACS may be away."""
-        faults = [f"{worker.name} is not working" for worker in node.workers if worker.trouble or not worker.is_alive()]
-        if node.store.spool.free_bytes() < node.config.limits.free_disk_mb * 1e6:
-            faults.append("the disk is nearly full")
-        return _answer(["draining"] if node.draining else faults)
+        return _answer(node.why_not_ready())
 
     @app.get("/metrics")
     def metrics() -> Response:
@@ -55,21 +46,22 @@ def application(node: "Node", web: Web) -> FastAPI:
 
 
 @contextmanager
-def serve_web(node: "Node", web: Web) -> Iterator[None]:
-    """HTTPS has a port of its own, so that probes and scrapers need no certificate."""
-    app = application(node, web)
+def serve_web(node: RunningNode, web: Web) -> Iterator[Web]:
+    """Gives the settings with the port in use. HTTPS has its own, so that probes and scrapers need no certificate."""
     with ExitStack() as servers:
-        servers.enter_context(_serving(app, web.host, web.port, None))
+        plain = servers.enter_context(listen_on(web.host, web.port, "web"))
+        app = application(node, web := web.model_copy(update={"port": plain.getsockname()[1]}))
+        servers.enter_context(_serving(app, plain, None))
         if web.certificate and web.key:
-            servers.enter_context(_serving(app, web.host, web.tls_port, _tls(web.certificate, web.key)))
+            tls = _tls(web.certificate, web.key)
+            servers.enter_context(_serving(app, listen_on(web.host, web.tls_port, "web"), tls))
         if web.address:
             log("review pages", address=web.address)
-        yield
+        yield web
 
 
 @contextmanager
-def _serving(app: FastAPI, host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[None]:
-    listening = listen_on(host, port, "web")
+def _serving(app: FastAPI, listening: socket.socket, tls: ssl.SSLContext | None) -> Iterator[None]:
     settings = uvicorn.Config(
         app,
         log_config=None,

@@ -21,6 +21,7 @@ from models.inference.manifest import Manifest
 from models.inference.networks import Networks
 from models.inference.picture import Picture
 from node.checks.coverage import check_coverage
+from node.domain.alerts import Alert
 from node.domain.film import Film, Header
 from node.domain.result import Identity, Result, Verdict
 from node.modelops.opening import open_records
@@ -100,10 +101,11 @@ class Hospital:
                 analysis = replace(self._outputs, png=to_png(picture.pixels), crop=picture.crop, marks=picture.marks)
                 header = Header(sop_instance_uid=uid, patient_id=patient, station=station, rows=rows, columns=columns)
                 film, started = Film(enter(self.records, header, analysis), header, analysis), time.process_time()
-                self.records.detectors.see(film, Result(identity=Identity(verdict=Verdict.NO_PRIOR)))
+                for write in self.records.detectors.observe(film, Result(identity=Identity(verdict=Verdict.NO_PRIOR))):
+                    write()
                 self.seconds.append(time.process_time() - started)
                 if faults := store.stations.faults(station):
-                    return place, faults[0].reason
+                    return place, Alert.model_validate_json(faults[0].cause).sentence
         return None, None
 
 
@@ -185,7 +187,7 @@ def lungs(_, analyser):
         if isinstance(analysis, str):
             return "skipped", None
         alert, notes = check_coverage(Film(0, Header(sop_instance_uid=""), analysis))
-        return "alert" if alert else "note" if notes else "nothing", thorax(analysis.detections.anatomy)
+        return "alert" if alert else "note" if notes else "nothing", thorax(analysis.anatomy)
 
     for split in ("dev", "external"):
         print(

@@ -11,7 +11,8 @@ from models.inference.manifest import Manifest
 from models.inference.networks import Networks
 from node.checks.context import Context
 from node.checks.film import check_film
-from node.checks.report_agreement import SURE, Seen, check_agreement, sure_enough
+from node.checks.report_agreement import SURE, check_agreement, sure_enough
+from node.domain.checked import CheckedFilm
 from node.modelops.fit import fit_thresholds, read_sample
 from node.modelops.samples import is_adult
 from node.reports.parser import parse
@@ -68,7 +69,7 @@ def measure(labelled, sample, manifest, shipped):
         context = Context.alone(fit_thresholds(others, labelled, manifest, shipped.gate, shipped.thresholds.copies))
         for row, film in sample.films.items():
             if row not in others.films and row.rsna_class and row.full_size and is_adult(film):
-                seen = Seen(film.id, film.header, check_film(film, [], context))
+                seen = CheckedFilm(film.id, film.header, check_film(film, [], context), [])
                 for figure, text in trials(labelled, row, seen.result):
                     for budget in SURE:
                         reading = check_agreement(

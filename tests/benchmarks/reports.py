@@ -6,11 +6,12 @@ import sys
 import time
 from collections import Counter
 
-from models.indications.fit import best_of, common_findings, cross_validated, figures, fit_reranker
-from node.checks.report_agreement import Seen, check_agreement
+from models.indications.fit import FITS, best_of, common_findings, cross_validated, figures, fit_predictor
+from models.training.indications import NETWORK_FITS
+from node.checks.report_agreement import check_agreement
+from node.domain.checked import CheckedFilm
 from node.domain.film import Header
 from node.domain.result import Identity, Result
-from node.modelops.indications import available_fits
 from node.records.report_files import Row
 from node.reports.indications import examples_of
 from node.reports.parser import parse
@@ -97,12 +98,12 @@ def show_ranking(parity):
     learned, judged = (
         list(examples_of((each for each, _ in open_i(half)), load_vocabulary())) for half in (1 - parity, parity)
     )
-    findings, fits = common_findings(learned), available_fits()
+    findings, fits = common_findings(learned), FITS | NETWORK_FITS
     kept = best_of({method: cross_validated(learned, findings, method, fit) for method, fit in fits.items()})
     having = sum(bool(each.findings & set(findings)) for each in judged)
     print(f"Ranking {len(findings)} findings: {len(learned)} learned from; {having} of {len(judged)} judged have one")
     for method, fit in fits.items():
-        chances = fit_reranker(learned, findings, method, fit).chances([each.request for each in judged])
+        chances = fit_predictor(learned, findings, method, fit).chances([each.request for each in judged])
         *tops, loss = figures(chances, judged, findings).values()
         print(
             f"| {method}{' (kept)' * (method == kept)} |", " | ".join(f"{top:.1%}" for top in tops), f"| {loss:.4f} |"
@@ -119,7 +120,7 @@ if __name__ == "__main__":
     reports = [report for report, _ in open_i(parity)]
     parsed = [parse(report.text, load_vocabulary()) for report in reports]
     print(len(reports), "reports; unread:", dict(Counter(each.unread for each in parsed if each.unread)))
-    blank = [Seen(1, Header(sop_instance_uid="1"), Result(identity=Identity(verdict="no_prior")))]
+    blank = [CheckedFilm(1, Header(sop_instance_uid="1"), Result(identity=Identity(verdict="no_prior")), [])]
     alerting = sum(bool(check_agreement(*each, blank, 1).disagreements) for each in zip(reports, parsed, strict=True))
     print("Findings and impression differ in side:", alerting)
     show_speed([report.text for report in reports])

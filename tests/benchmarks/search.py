@@ -33,7 +33,11 @@ from tests.support.site import run
 
 QUERIES, SAME_PATIENT = 100, 0.65
 SETTINGS = 'data_dir = "data"\nkey_file = "key"\npacs = {host = "127.0.0.1", port = 4242, ae_title = "PACS"}\n'
-TITLES = {"vectors": "Identity", "likenesses": "Likeness"}
+VERSIONS = {
+    "identity_vectors": Manifest.load().versions.identity,
+    "retrieval_vectors": Manifest.load().versions.retrieval,
+}
+TITLES = {"identity_vectors": "Identity", "retrieval_vectors": "Likeness"}
 
 
 def identities(random, patients):
@@ -42,7 +46,7 @@ def identities(random, patients):
     return unit(_films(random, patients, len(spreads)) @ (axes * spreads.clip(0) ** 0.5).T + population.mean)
 
 
-def retrieval_index(random, patients):
+def retrieval_vectors(random, patients):
     semantic, visual = 0.7 ** np.arange(128) + 3e-4, 1 / (3 + np.arange(64))
     shown = _films(random, patients, 128) * np.sqrt(0.34 * semantic / semantic.sum()) + 0.81 * np.eye(128)[-1]
     looks = _films(random, patients, 64) * np.sqrt(visual)
@@ -65,17 +69,17 @@ def fill(folder, films):
     with opened(folder) as store:
         store.db.execute(
             """WITH RECURSIVE each(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM each WHERE id < ?)
-            INSERT INTO images (id, uid, kind, study, origin, source, received_at, status, model)
+            INSERT INTO images (id, uid, sop_class_uid, study, origin, source, received_at, status, model)
             SELECT id, id, '', id, 'audited', '', 0, 'analysed', ? FROM each""",
             *(films, model),
         )
         store.db.execute("INSERT INTO analyses SELECT id, x'' FROM images")
-        for table, draw in (("vectors", identities), ("likenesses", retrieval_index)):
+        for table, draw in (("identity_vectors", identities), ("retrieval_vectors", retrieval_vectors)):
             matrix = np.concatenate([draw(random, patients).astype(np.float32) for _ in range(films // PAGE + 1)])
             queries, matrix = matrix[:QUERIES], matrix[QUERIES : QUERIES + films]
             for start in range(0, films, PAGE):
                 rows = [
-                    (row + 1, model, "patient {}-{}".format(*_patient(patients, row)), vector.tobytes())
+                    (row + 1, VERSIONS[table], "patient {}-{}".format(*_patient(patients, row)), vector.tobytes())
                     for row, vector in enumerate(matrix[start : start + PAGE].astype(STORED), start)
                 ]
                 with store.transaction():
@@ -108,7 +112,7 @@ def timed(search, queries):
 
 def measure(folder, exact):
     with opened(folder) as store:
-        indexes = {table: VectorIndex(store.db, Manifest.load().version, table) for table in exact}
+        indexes = {table: VectorIndex(store.db, VERSIONS[table], table) for table in exact}
         for table, (queries, wanted, peer) in exact.items():
 
             def search(query, index=indexes[table]):
@@ -135,11 +139,11 @@ def command(folder):
     manifest, calibration = load_model(SHIPPED)
     query = as_film(Analyser(Networks(manifest), calibration.gate), film(chest()))
     with opened(folder) as store, store.transaction():
-        for hit in VectorIndex(store.db, manifest.version, "likenesses").nearest(
+        for hit in store.vector_index("retrieval_vectors", manifest.versions.retrieval).nearest(
             query.analysis.retrieval_vector[None], 200
         ):
-            store.db.update("analyses", "image", hit.image, content=query.analysis.to_bytes())
-        enter(Records(Films(store, manifest.version), calibration), query.header, query.analysis)
+            store.images.save_analysis(hit.image, manifest.version, query.analysis.to_bytes())
+        enter(Records(Films(store, manifest.versions), calibration), query.header, query.analysis)
     (folder / "priorcheck.toml").write_text(SETTINGS)
     started, spent = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     run("similar", query.header.study_instance_uid, cwd=folder, check=True)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pydicom import uid
 
-from node.demo.play import free_port
 from tests.benchmarks.intake import send
 from tests.benchmarks.latency import pairs
 from tests.benchmarks.timing import compare
 from tests.support.films import save
 from tests.support.peers import Orthanc
+from tests.support.ports import reserved_port
 from tests.support.site import Site, until
 
 
@@ -54,7 +54,7 @@ if __name__ == "__main__":
                     sys.executable,
                     "-m",
                     "tests.benchmarks.obvious",
-                    str(port := free_port()),
+                    str(port := reserved_port()),
                     str(orthanc.port),
                 ]
                 with subprocess.Popen(command, stdout=subprocess.PIPE) as obvious:

@@ -45,7 +45,7 @@ def complaints(report, tmp_path):
 def report_on(manifest, context, subject, *priors, **options):
     result = check_film(subject, priors, context)
     return result, build_report(
-        [CheckedFilm(subject.header, result, [prior.header for prior in priors])], manifest, **options
+        [CheckedFilm(1, subject.header, result, [prior.header for prior in priors])], manifest, **options
     )
 
 

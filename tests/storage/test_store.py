@@ -1,4 +1,6 @@
+import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,11 +11,11 @@ from storage import upkeep
 from storage.errors import StoreError
 from storage.images import Origin
 from storage.store import Store
-from storage.vectors import VectorIndex
+from tests.support.needs import ROOT
 
 
 def add(store, uid="1", now=0, **more):
-    return store.images.add(uid=uid, kind="", study=uid, origin=Origin.FORWARDED, source="pacs", now=now, **more)
+    return store.images.add(uid=uid, sop_class="", study=uid, origin=Origin.FORWARDED, source="pacs", now=now, **more)
 
 
 def spooled(store, content=b"pixels"):
@@ -88,8 +90,9 @@ def test_retention_spares_what_is_unfinished_or_awaits_review(store):
     }
     for name, image in images.items():
         store.studies.arrive(name, "", "", 0, "pacs")
-        store.studies.update(name, state={"sending": "sending", "unread": "receiving"}.get(name, "done"))
-        store.images.update(image, status={"broken": "unreadable", "unread": "received"}.get(name, "analysed"))
+        store.studies.move(store.studies.get(name), {"sending": "sending", "unread": "receiving"}.get(name, "done"))
+        status = {"broken": "unreadable", "unread": "received"}.get(name, "analysed")
+        store.db.execute("UPDATE images SET status = ? WHERE id = ?", status, image)
     store.alerts.open(images["alerted"], "header", "", "", 0, None, True)
 
     def left_after(days):
@@ -106,11 +109,13 @@ def test_retention_spares_what_is_unfinished_or_awaits_review(store):
 def test_the_index_finds_the_nearest_and_follows_other_processes(store, tmp_path):
     vectors = np.random.default_rng(0).normal(size=(1500, 8))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    index = VectorIndex(store.db, "v1")
+    index = store.vector_index("identity_vectors", "v1")
     assert index.nearest(vectors[:1], 3) == []
     with Store(tmp_path / "data", tmp_path / "key") as other, other.transaction():
         for number, vector in enumerate(vectors):
-            VectorIndex(other.db, "v1" if number else "v0").save(add(other), f"owner {number // 2}", vector)
+            other.vector_index("identity_vectors", "v1" if number else "v0").save(
+                add(other), f"owner {number // 2}", vector
+            )
     expected = [number + 1 for number in np.argsort(-vectors @ vectors[0])[1:6]]
     assert [hit.image for hit in index.nearest(vectors[:1], 5)] == expected
     assert index.count_owners() == 750
@@ -121,16 +126,42 @@ def test_tallies_follow_the_rows(store, steps):
     for step, number in steps:
         image = next(iter(store.images.with_uid(str(number))), None)
         if step == "add":
-            store.images.add(uid=str(number), kind="", study="1", origin=Origin.FORWARDED, source="pacs", now=1)
+            store.images.add(uid=str(number), sop_class="", study="1", origin=Origin.FORWARDED, source="pacs", now=1)
             store.studies.arrive(str(number), "", "", 1, "pacs")
-        elif step == "finish":
-            store.studies.update(str(number), state="done")
+        elif step == "finish" and (study := store.studies.get(str(number))):
+            store.studies.move(study, "done")
         elif image and step == "delete":
             store.images.delete(image.id)
             store.studies.drop_if_empty(str(number))
+        elif image and step == "analyse":
+            store.images.save_analysis(image.id, "v1", b"")
+        elif image and step == "check":
+            store.images.join_record(image.id)
+            store.images.save_result(image.id, "{}", "[]")
         elif image:
-            changes = {"analyse": {"status": "analysed"}, "check": {"rank": 1, "result": "{}"}}
-            store.images.update(image.id, **changes.get(step, {"status": "skipped", "result": None}))
+            store.images.withdraw(image.id, "")
     assert store.db.tally("films") == store.db.value("SELECT count(*) FROM images WHERE status = 'analysed'")
-    assert store.db.tally("checked") == store.db.value("SELECT count(*) FROM images WHERE rank AND result NOTNULL")
+    assert store.db.tally("checked") == store.db.value(
+        "SELECT count(*) FROM images WHERE arrival_order AND result NOTNULL"
+    )
     assert Counter(store.studies.counts()) == Counter(store.db.column("SELECT state FROM studies"))
+
+
+def test_a_reader_neither_waits_for_a_transaction_nor_sees_it(store):
+    add(store, "committed")
+    with ThreadPoolExecutor(1) as other, store.transaction():
+        add(store, "uncommitted")
+        assert (other.submit(store.images.ids).result(timeout=5), store.images.ids()) == ([1], [1, 2])
+
+
+def test_a_read_cannot_write_and_a_closed_store_says_so(store):
+    with pytest.raises(StoreError, match="readonly"):
+        store.db.column("DELETE FROM images RETURNING id")
+    store.close()
+    with pytest.raises(StoreError, match="closed"):
+        store.images.ids()
+
+
+def test_no_sql_is_written_outside_storage():
+    statement = re.compile(r"\.db\b|\b(SELECT|DELETE|UPDATE|INSERT|REPLACE) .*\b(FROM|INTO|SET)\b")
+    assert [path.name for path in (ROOT / "node").rglob("*.py") if statement.search(path.read_text())] == []

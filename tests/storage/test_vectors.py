@@ -1,16 +1,17 @@
+import contextlib
+
 import numpy as np
 import pytest
 
 from models.numeric import unit
 from storage import upkeep, vectors
 from storage.images import Origin
-from storage.vectors import VectorIndex
 
 COUNT = 6000
 
 
 def added(store, index, vector, owner="someone"):
-    image = store.images.add(uid="", kind="", study="", origin=Origin.AUDITED, source="", now=0)
+    image = store.images.add(uid="", sop_class="", study="", origin=Origin.AUDITED, source="", now=0)
     index.save(image, owner, vector)
     return image
 
@@ -20,7 +21,10 @@ def filled(request, store, monkeypatch):
     """An index that has been searched, and its vectors. Image `n` is row `n - 1`."""
     monkeypatch.setattr(vectors, "PAGE", 700)
     monkeypatch.setattr(vectors, "MOST_EXACT", COUNT * 2 if request.param == "exact" else 1000)
-    matrix, index = unit(np.random.default_rng(0).normal(size=(COUNT, 24))), VectorIndex(store.db, "v1")
+    matrix, index = (
+        unit(np.random.default_rng(0).normal(size=(COUNT, 24))),
+        store.vector_index("identity_vectors", "v1"),
+    )
     with store.transaction():
         for row, vector in enumerate(matrix):
             added(store, index, vector, f"owner {row // 2}")
@@ -55,3 +59,14 @@ def test_no_vector_is_on_the_disk_in_the_clear(filled, store):
     files = [path for path in store.folder.rglob("*") if path.is_file() and path.stat().st_size]
     assert {path.name.partition("-")[0] for path in files} == {"store.db", "key.fingerprint"}
     assert not any(filled[1][-1].astype("<f2").tobytes() in path.read_bytes() for path in files)
+
+
+def test_a_transaction_that_is_rolled_back_leaves_no_ghost_and_hides_no_later_film(filled, store):
+    index, matrix = filled
+    with contextlib.suppress(ZeroDivisionError), store.transaction():
+        added(store, index, -matrix[0], "ghost")
+        index.nearest(-matrix[:1], 1)
+        raise ZeroDivisionError
+    later = added(store, index, -matrix[1], "later")
+    assert "ghost" not in [hit.owner for hit in index.nearest(-matrix[:1], 20)]
+    assert [(hit.image, hit.owner) for hit in index.nearest(-matrix[1:2], 1)] == [(later, "later")]

@@ -4,13 +4,13 @@ import contextlib
 import subprocess
 
 from node.config.settings import Cluster
-from node.demo.play import free_port
+from tests.support.ports import reserved_port
 from tests.support.site import COMMAND, invoke
 
 
 @contextlib.contextmanager
 def running_cluster(folder, workers, wrapper=lambda number: ()):
-    settings = Cluster(scheduler=f"tls://127.0.0.1:{free_port()}", key=folder / "cluster.pem")
+    settings = Cluster(scheduler=f"tls://127.0.0.1:{reserved_port()}", key=folder / "cluster.pem")
     invoke("cluster", "key", settings.key)
     roles = [((), "scheduler"), *((wrapper(number), "workers") for number in range(workers))]
     with contextlib.ExitStack() as stack, (folder / "cluster.log").open("w") as log:

@@ -1,16 +1,17 @@
-"""The demo's PACS, with C-MOVE, a diary of what it was asked, and ways to misbehave."""
+"""The demo's PACS, with C-MOVE, a list of what it was asked, and ways to misbehave."""
 
 from pynetdicom import build_context, evt
 
 from node.demo.pacs import HOST, PENDING, MemoryPacs
 from node.dicom.net.dimse_archive import ATTACHMENT_CLASSES, MOVE
+from tests.support.ports import reserved_port
 
 
 class ScriptedPacs(MemoryPacs):
     services = (*MemoryPacs.services, MOVE)
 
-    def __init__(self, port=0, services=None):
-        super().__init__(port)
+    def __init__(self, services=None):
+        super().__init__(reserved_port())
         self.services = services or self.services
         self.node_port = None
         self.retrieved, self.offered = [], []

@@ -13,10 +13,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from pydicom import dcmread
 
-from node.demo.play import free_port
 from node.dicom.files.writer import encode
 from node.support.http import private_session
 from tests.support import needs
+from tests.support.ports import reserved_port
 from tests.support.site import until
 
 FORWARD_EVERYTHING = """
@@ -51,7 +51,7 @@ class Orthanc:
     """It forwards all that it is sent by DICOM to the node, our own results too, as a careless rule would."""
 
     def __init__(self, folder):
-        self.folder, self.port, self.web_port = folder / "orthanc", free_port(), free_port()
+        self.folder, self.port, self.web_port = folder / "orthanc", reserved_port(), reserved_port()
         self.url, self.node_port, self.http = f"http://127.0.0.1:{self.web_port}", None, private_session()
 
     def run(self, node=None, **settings):
@@ -99,7 +99,7 @@ class Orthanc:
 
 class Dcmqrscp:
     def __init__(self, folder):
-        self.folder, self.port, self.node_port = folder / "dcmqrscp", free_port(), None
+        self.folder, self.port, self.node_port = folder / "dcmqrscp", reserved_port(), None
 
     def run(self, *options):
         (self.folder / "db").mkdir(parents=True)

@@ -14,11 +14,11 @@ from typer.testing import CliRunner
 from models.inference.networks import Networks
 from node.cli import app
 from node.config.loading import load_config
-from node.demo.play import free_port
 from node.dicom.net import wire
 from node.service import Node
 from storage.store import Store
 from storage.studies import BUSY
+from tests.support.ports import reserved_port
 
 PATIENCE = 90
 COMMAND = [sys.executable, "-P", "-m", "node"]
@@ -83,7 +83,7 @@ class Site(contextlib.ExitStack):
     def __init__(self, folder, pacs, networks=None):
         super().__init__()
         self.folder, self.pacs, self._networks = folder, pacs, networks
-        self.port = pacs.node_port = free_port()
+        self.port = pacs.node_port = reserved_port()
         self.file, self.log = folder / "priorcheck.toml", folder / "log"
         self.node = self.process = None
         self.settings = {

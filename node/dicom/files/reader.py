@@ -31,8 +31,13 @@ TOO_MUCH_MEMORY = "reading it would take more memory than any radiograph needs"
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why an object is not taken as a film."""
+
     status: Literal["skipped", "unreadable"]
     reason: str
+    rejects: tuple[str, ...] = ()
+    """The instances that the object withdraws, if it is a rejection note."""
+    report: Report | None = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,8 @@ class Contents:
 
     header: Header | None
     image: Picture | Refusal
-    rejects: tuple[str, ...] = ()
-    """The instances that it withdraws, if it is a rejection note."""
     tags: dict[str, str] = field(default_factory=dict)
     """The attributes that were asked for by keyword."""
-    report: Report | None = None
 
 
 def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Contents:
@@ -55,10 +57,10 @@ def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Content
         dataset = read_dataset(source, pixels=False)
         header = read_header(dataset)
         if rejects := _rejected(dataset):
-            return Contents(header, Refusal("skipped", "it is a rejection note"), rejects)
+            return Contents(header, Refusal("skipped", "it is a rejection note", rejects))
         if report := read_report(dataset):
             check_length(report.text)
-            return Contents(header, Refusal("skipped", "it is a report, and goes to the reading check"), report=report)
+            return Contents(header, Refusal("skipped", "it is a report, and goes to the reading check", report=report))
         if reason := why_not_a_film(dataset):
             raise Skipped(reason)
         if not can_be_referred_to(header):

@@ -23,10 +23,10 @@ class NoRoom(NodeError):
 
 
 class Arrival:
-    """Only its first bytes stay in memory. A fault is kept until `finish`, since the sender is heard to the end."""
+    """Only its first bytes stay in memory. `finish` raises any fault, since the sender is answered only at the end."""
 
-    def __init__(self, spool: Spool, kind: str, uid: str, syntax: str, largest: float, reserve: float) -> None:
-        self.kind, self.uid, self._syntax = kind, uid, UID(syntax)
+    def __init__(self, spool: Spool, sop_class: str, uid: str, syntax: str, largest: float, reserve: float) -> None:
+        self.sop_class, self.uid, self._syntax = sop_class, uid, UID(syntax)
         self._spool, self._largest, self._reserve = spool, largest, reserve
         self._head, self._size, self._room = bytearray(), 0, 0.0
         self._draft: Draft | None = None

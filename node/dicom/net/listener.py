@@ -15,7 +15,8 @@ from node.config.settings import Config
 from node.config.tls import tls_context
 from node.dicom.net import wire
 from node.dicom.net.arrival import Arrival
-from node.support.errors import ConfigError, NodeError
+from node.support.errors import NodeError
+from node.support.sockets import cannot_listen
 from storage.errors import StoreError
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND, RESOURCE_LIMITATION = 0x0000, 0xA700, 0xC000, 0x0213
@@ -27,7 +28,7 @@ CALLING_UNKNOWN, CALLED_UNKNOWN, BUSY = (1, 1, 3), (1, 1, 7), (2, 3, 2)
 class Receiver(Protocol):
     """What the listener needs of the node."""
 
-    def new_arrival(self, kind: str, uid: str, syntax: str) -> Arrival: ...
+    def new_arrival(self, sop_class: str, uid: str, syntax: str) -> Arrival: ...
     def take(self, arrival: Arrival, source: str, moved_for_us: bool = False) -> None: ...
     def note_refusal(self, why: str) -> None: ...
     def asked_to_commit(self, source: str, request: Dataset) -> bool: ...
@@ -70,12 +71,9 @@ class Listener:
         try:
             server = entity.make_server((listen.host, listen.port), evt_handlers=handlers, server_class=wire.Server)
         except OSError as error:
-            raise ConfigError(
-                f"the node cannot listen on {listen.host}:{listen.port}: {error.strerror}.\n"
-                "Choose another host or port under [listen], or stop the program that uses it."
-            ) from None
+            raise cannot_listen(listen.host, listen.port, "listen", error) from None
         assert isinstance(server, wire.Server)
-        self._server, server.tls = server, context
+        self._server, server.tls, self.port = server, context, server.server_address[1]
         threading.Thread(target=server.serve_forever, args=[0.1], name="listener", daemon=True).start()
 
     def stop(self, patience: float) -> None:

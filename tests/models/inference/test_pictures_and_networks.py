@@ -56,7 +56,7 @@ def test_a_batch_of_blank_sick_blank_gives_each_as_if_alone(manifest):
 
 def test_an_analysis_is_stored_without_loss(analyser):
     (analysis,) = analyser.analyse([Picture(MIRROR.apply(chest()), Box(0.1, 0, 1, 0.9))])
-    again = Analysis.from_bytes(analysis.to_bytes())
+    again = Analysis.from_bytes(analysis.to_bytes(), "")
     assert (again.pose, again.crop, again.to_bytes()) == (MIRROR, analysis.crop, analysis.to_bytes())
     assert np.array_equal(again.pixels, chest())
     assert again.vectors.shape == (2, 256)

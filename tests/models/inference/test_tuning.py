@@ -19,7 +19,7 @@ def batch_of(side, *pictures):
 @pytest.fixture(scope="module")
 def identity(manifest):
     films = batch_of(224, chest(), retaken(1), np.zeros((8, 8), np.uint8))
-    return films, runners.plain(manifest.weights("identity"), runners.CPU)(films)
+    return films, tuning.as_stored(manifest, "identity", runners.CPU)(films)
 
 
 def test_identity_vectors_are_the_stored_networks_own(manifest, identity):
@@ -29,7 +29,7 @@ def test_identity_vectors_are_the_stored_networks_own(manifest, identity):
 
 def test_eight_bits_give_the_stored_networks_answers_whatever_shares_the_batch(manifest):
     films, tuned = batch_of(336, chest(), retaken(1)), tuning.for_cpu(manifest, "findings")
-    expected = runners.plain(manifest.weights("findings"), runners.CPU)(films)
+    expected = tuning.as_stored(manifest, "findings", runners.CPU)(films)
     together, (alone,) = tuned(films), tuned(films[:1])
     assert np.array_equal(together[0][0], alone[0])
     assert all(1e-4 < np.abs(ours[2] - theirs[2]).max() < 0.05 for ours, theirs in zip(together, expected, strict=True))

@@ -16,7 +16,7 @@ from models.numeric import unit
 from models.retrieval.features import MEASURES, Candidates, Features
 from models.retrieval.fit import Collection, findings_of
 from models.retrieval.precision import fit_reranker
-from models.retrieval.rerank import FILE, Reranker, networks_of
+from models.retrieval.rerank import FILE, Reranker
 from node.modelops.rerank import cross_validate, figures
 from tests.support.films import ANN, BETH, ONE_BOX, TWO_BOXES, film
 
@@ -43,7 +43,7 @@ def test_a_box_in_the_trimmed_border_is_nowhere(real):
 @pytest.mark.parametrize("name", MEASURES)
 def test_every_measure_puts_the_stored_form_of_a_film_first(real, manifest, name):
     query, *others = map(Features, real.values())
-    same = Features(Analysis.from_bytes(query.analysis.to_bytes()))
+    same = Features(Analysis.from_bytes(query.analysis.to_bytes(), ""))
     candidates = Candidates(query, [*others, same], np.array([np.nan, np.nan, np.nan, 0]))
     assert candidates.measure(name, np.array(Reranker.load(manifest).metric)).argmax() == 3
 
@@ -87,7 +87,7 @@ def test_the_fit_learns_the_metric_and_says_what_it_adds(real, manifest, tmp_pat
     assert found["Search alone: semantic"]["value"] < 0.6
     assert found["Gain from metric"]["low"] > 0.1
     assert found["Gain from keypoints"]["value"] == pytest.approx(0, abs=0.01)
-    reranker = fit_reranker(Collection(films), networks_of(manifest))
+    reranker = fit_reranker(Collection(films), manifest.versions.retrieval)
     assert reranker.thorough["metric"] == max(reranker.thorough.values()) == reranker.thorough["visual"]
     reranker.save(manifest.model_copy(update={"folder": tmp_path}))
     assert Reranker.load(Manifest.load(tmp_path)) == reranker

@@ -9,7 +9,7 @@ from tests.support.films import ANN, film, pixels
 def said(film_of, context, image):
     result = check_film(film_of(film(image)), [], context)
     alert = result.alert(AlertKind.QUALITY)
-    return alert and alert.reason, [note for note in result.notes if "cut off" in note]
+    return alert and alert.sentence, [note for note in result.notes if "cut off" in note]
 
 
 def test_nothing_is_said_of_whole_lungs(film_of, context):

@@ -82,7 +82,7 @@ def test_a_missing_fact_is_no_conflict(check, missing):
 
 
 def test_a_filled_value_never_speaks_against_a_film(calibration):
-    filler = calibration.thresholds.identity.filler
+    filler = calibration.thresholds.identity.imputer
     evidence = np.random.default_rng(0).normal(filler.mean, np.multiply(filler.scale, 3), (500, len(filler.mean)))
     evidence[:, filler.optional] = np.nan
     assert filler(evidence)[:, filler.optional].max() <= 0
@@ -103,4 +103,4 @@ def test_with_a_header_that_does_not_fit_it_catches_a_misfile_into_an_empty_reco
         ["wrong_patient"],
         owner.id,
     )
-    assert "OWNER" not in result.alerts[0].reason
+    assert "OWNER" not in result.alerts[0].sentence

@@ -110,7 +110,7 @@ def test_a_second_processing_within_the_study_is_not_a_copy(check):
 def test_a_header_that_surely_does_not_fit_alerts(check, name, header, words):
     result = check(film(name, **header))
     assert kinds(result) == ["header"]
-    assert words in result.alerts[0].reason
+    assert words in result.alerts[0].sentence
 
 
 def test_an_empty_header_fits_any_picture(check):

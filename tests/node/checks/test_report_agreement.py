@@ -2,15 +2,16 @@ from datetime import date, datetime
 
 import pytest
 
-from node.checks.report_agreement import Seen, check_agreement, sure_enough
-from node.domain.alerts import Alert, AlertKind
+from node.checks.report_agreement import check_agreement, sure_enough
+from node.domain.alerts import AlertKind
+from node.domain.checked import CheckedFilm
 from node.domain.film import Header
 from node.domain.result import Finding, Heart, Identity, Result
 from node.reports.parser import parse
 from node.reports.report import Report
 from node.reports.vocabulary import load_vocabulary
 
-HEADER = Header(sop_instance_uid="1", sex="F", age=64, acquired=datetime(2024, 1, 1))
+HEADER = Header(sop_instance_uid="1", patient_id="P1", sex="F", age=64, acquired=datetime(2024, 1, 1))
 
 
 def box(side="right", probability=0.9, label="opacity", change=None):
@@ -18,15 +19,19 @@ def box(side="right", probability=0.9, label="opacity", change=None):
 
 
 def seen(*findings, has_priors=False, **more):
-    return Seen(1, HEADER, Result(identity=Identity(verdict="match"), findings=findings, **more), has_priors)
+    result = Result(identity=Identity(verdict="match", priors={"0": 0.7}), findings=findings, **more)
+    prior = HEADER.model_copy(
+        update={"sop_instance_uid": "0", "study_instance_uid": "0", "acquired": datetime(2023, 1, 1)}
+    )
+    return CheckedFilm(1, HEADER, result, [prior] * has_priors)
 
 
-def weigh(text, *films, **report):
+def compare(text, *films, **report):
     return check_agreement(Report(text=text, **report), parse(text, load_vocabulary()), films, sure_enough(0.01))
 
 
 def kinds(text, *films, **report):
-    return [each.kind for each in weigh(text, *films, **report).disagreements]
+    return [each.kind for each in compare(text, *films, **report).disagreements]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +69,7 @@ def test_a_faint_box_can_show_a_wrong_side_but_not_an_oversight():
 
 
 def test_a_finding_must_be_on_every_film_and_a_doubted_film_does_not_count():
-    misfiled = seen(box(), alerts=[Alert(kind=AlertKind.WRONG_PATIENT, reason="")])
+    misfiled = seen(box(), alerts=[AlertKind.WRONG_PATIENT.alert("anatomy")])
     assert kinds("Clear lungs.", seen(box()), seen(box())) == ["denied"]
     assert kinds("Clear lungs.", seen(box()), seen()) == []
     assert kinds("Clear lungs.", misfiled, sex="M") == []
@@ -109,7 +114,7 @@ def test_the_message_may_give_the_wrong_person_too():
 
 
 def test_the_sentence_in_dispute_is_marked():
-    assert weigh("Normal heart. No\nopacity. Fine.", seen(box())).pieces() == [
+    assert compare("Normal heart. No\nopacity. Fine.", seen(box())).pieces() == [
         ("Normal heart. ", False),
         ("No\nopacity.", True),
         (" Fine.", False),

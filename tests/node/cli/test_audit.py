@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from node.audit import run as auditing
 from node.dicom.files.decoder import Decoder
 from node.dicom.files.values import dataset_of
+from node.records import importing
 from tests.support.films import ANN, BETH, LATERAL, chest, film, retaken, save
 from tests.support.reports import verdicts
 from tests.support.site import invoke, lines
@@ -55,7 +55,7 @@ def test_an_interrupted_audit_carries_on_and_notices_what_has_changed(folder, mo
         raise InterruptedError
 
     with monkeypatch.context() as patch:
-        patch.setattr(auditing, "check", interrupted)
+        patch.setattr(importing, "check", interrupted)
         with pytest.raises(InterruptedError):
             audit(folder)
     assert not [path for path in (folder / "out").rglob("*") if path.is_file() and b"BETH" in path.read_bytes()]

@@ -85,7 +85,7 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
 
     with pytest.raises(ModelError, match="the store holds 0 adult follow-ups"):
         site.cli("models", "calibrate")
-    with site.store.records_lock, site.store.transaction():
+    with site.store.records_lock:
         for patient in range(130):
             person = draw()
             for visit in range(5):
@@ -93,7 +93,7 @@ def test_a_site_is_fitted_on_its_own_films_and_reviews(site, film_of):
                 analysis = replace(
                     seen.analysis,
                     png=to_png(random.integers(256, size=(8, 8), dtype=np.uint8)),
-                    person=replace(seen.analysis.identity, vector=vector),
+                    identity=replace(seen.analysis.identity, vector=vector),
                 )
                 uids = {"sop_instance_uid": f"1.{patient}.{visit}", "study_instance_uid": f"2.{patient}.{visit}"}
                 header = seen.header.model_copy(update={"patient_id": f"P{patient}", "acquired": None, **uids})

@@ -9,6 +9,7 @@ import pytest
 
 from models.errors import ModelError
 from models.imaging.pixels import to_png
+from models.inference.manifest import Versions
 from models.inference.picture import Picture
 from node.dicom.files.header import read_header
 from node.modelops.opening import open_records
@@ -51,9 +52,9 @@ def stocked(site, film_of):
         for number in range(COUNT):
             dataset = ringed(number)
             features, vector = random.normal(size=768) + number % 2, random.normal(size=256)
-            person = replace(outputs.person, features=features, vector=vector / np.linalg.norm(vector))
+            person = replace(outputs.identity, features=features, vector=vector / np.linalg.norm(vector))
             picture = Picture.of(dataset.pixel_array)
-            analysis = replace(outputs, png=to_png(picture.pixels), crop=picture.crop, person=person)
+            analysis = replace(outputs, png=to_png(picture.pixels), crop=picture.crop, identity=person)
             importing.enter(records, read_header(dataset), analysis)
     return site
 
@@ -138,9 +139,13 @@ def test_a_new_model_analyses_the_labelled_films_again_without_holding_up_a_chec
     fit_regions(stocked)
     with Store(stocked.config.data_dir, stocked.config.key_path) as store:
         first, second, *_ = store.images.ids()
-        store.images.update(first, model="an earlier one")
         records, manifest = open_records(stocked.config, store, networks=networks)
-        assert records.questions.answers(records.films.film(second), wait=False) == {}
-        assert [records.questions.prepare() for _ in range(3)] == [True, True, False]
+        earlier = replace(records.films.load(first).analysis, versions=Versions("an", "earlier", "one"))
+        records.films.save_analysis(first, store.images.get(first).patient, earlier)
+        assert (records.questions.fit_heads(wait=False), records.questions.answers(records.films.load(second))) == (
+            {},
+            {},
+        )
+        assert [records.questions.prepare() for _ in range(2)] == [True, False]
         assert store.images.get(first).model == manifest.version
-        assert records.questions.answers(records.films.film(second), wait=False)["ring"].answer == "yes"
+        assert records.questions.answers(records.films.load(second))["ring"].answer == "yes"

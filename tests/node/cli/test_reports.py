@@ -18,8 +18,8 @@ from node.reports.indications import examples_of, request_of
 from node.reports.vocabulary import load_vocabulary
 from node.support.errors import NodeError
 from storage.store import Store
-from tests.support.dictation import structured
 from tests.support.films import ANN, ONE_BOX, film, save
+from tests.support.hl7_messages import structured
 from tests.support.site import invoke, lines, run
 
 OUTCOMES = {

@@ -10,10 +10,10 @@ from models.inference.networks import Networks
 from models.inference.picture import Picture
 from node.cluster.remote import RemoteAnalyser
 from node.cluster.trust import security
-from node.demo.play import free_port
 from node.support.errors import NodeError, PeerUnavailable
 from tests.support.cluster import running_cluster
 from tests.support.films import ANN, BETH, LATERAL, film, pixels, save
+from tests.support.ports import reserved_port
 from tests.support.reports import verdicts
 from tests.support.site import invoke, lines, until
 
@@ -74,7 +74,7 @@ def test_a_worker_that_dies_at_work_loses_nothing(cluster, watcher, analyser):
 
 
 def test_the_node_goes_on_by_itself_when_the_scheduler_is_away(site, caplog):
-    site.start(cluster={"scheduler": f"tcp://127.0.0.1:{free_port()}"}).forward(image := film(ANN[0]))
+    site.start(cluster={"scheduler": f"tcp://127.0.0.1:{reserved_port()}"}).forward(image := film(ANN[0]))
     assert verdicts(*site.results(image)) == ["no_prior"]
     assert "cluster away" in caplog.messages
 

@@ -43,13 +43,13 @@ def small(monkeypatch):
     monkeypatch.setattr(Networks, "run", remembered)
 
 
-def variant(manifest, calibration, folder):
+def variant(manifest, calibration, folder, name="findings"):
     """The shipped weights as another model: a comment at the end of an ONNX file changes its hash and no output."""
     shutil.copytree(manifest.folder, folder)
-    content = manifest.weights("findings") + b"\x32\x01a"
-    (folder / "findings.onnx").write_bytes(content)
-    findings = manifest.networks["findings"].model_copy(update={"sha256": digest(content)})
-    other = manifest.model_copy(update={"folder": folder, "networks": manifest.networks | {"findings": findings}})
+    content = manifest.weights(name) + b"\x32\x01a"
+    (folder / f"{name}.onnx").write_bytes(content)
+    changed = manifest.networks[name].model_copy(update={"sha256": digest(content)})
+    other = manifest.model_copy(update={"folder": folder, "networks": manifest.networks | {name: changed}})
     thresholds = calibration.thresholds.model_copy(update={"model": other.version})
     return registry.with_calibration(other, replace(calibration, thresholds=thresholds))
 
@@ -154,13 +154,13 @@ def test_a_rebuild_cut_short_carries_on_and_keeps_priors_and_reviews(site, tmp_p
             importing.check(records, ids[-1])
         records.review(site.json("alerts", "list")[0]["number"], AlertState.CONFIRMED, "kim", "seen")
         before = site.json("alerts", "list", "--all"), [store.images.get(each).result for each in ids]
-        films = [records.films.film(each) for each in ids]
+        films = [records.films.load(each) for each in ids]
 
-        other = variant(manifest, calibration, tmp_path / "model")
+        other = variant(manifest, calibration, tmp_path / "model", "identity")
         site.cli("models", "use", other.folder, "--force")
         # As a node leaves it that is killed after one film.
-        assert open_records(site.config, store)[0].films.film(ids[1])
-        assert (site.json("models", "list")[0]["to_rebuild"], store.images.without_impostor_score()) == (
+        assert open_records(site.config, store)[0].reanalyse(ids[1])
+        assert (site.json("models", "list")[0]["to_rebuild"], store.scores.stale()) == (
             2,
             [ids[2], ids[1]],
         )
@@ -171,7 +171,7 @@ def test_a_rebuild_cut_short_carries_on_and_keeps_priors_and_reviews(site, tmp_p
     store = site.start().store
     until(lambda: not store.images.not_of_model(other.version))
     assert (site.json("alerts", "list", "--all"), [store.images.get(each).result for each in ids]) == before
-    for old, new in zip(films, map(site.node.records.films.film, ids), strict=True):
+    for old, new in zip(films, map(site.node.records.films.current, ids), strict=True):
         facts = attrgetter("png", "crop", "pose", "marks")
         assert facts(new.analysis) == facts(old.analysis)
         assert new.analysis.identity.vector == pytest.approx(old.analysis.identity.vector, abs=1e-4)

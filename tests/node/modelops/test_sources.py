@@ -13,7 +13,7 @@ from models.imaging.pixels import to_png
 from node.modelops import rsna
 from node.modelops.screening import screen
 from node.modelops.site_films import SUSPECTED, StoredFilms
-from node.modelops.sources import open_films, readable, unseen
+from node.modelops.sources import open_dataset, readable, unseen
 from node.records import importing
 from storage.alerts import AlertState
 from tests.support.films import ANN, BETH, LATERAL, ONE_BOX, chest, film, labelled, pixels, save
@@ -22,7 +22,7 @@ from tests.support.training import boxed_by_nih, full_size, histories, ids_in, n
 
 
 def opened(folder):
-    return open_films(folder, None, lambda items, _: items)
+    return open_dataset(folder, None, lambda items, _: items)
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.booleans()), min_size=1), st.integers(1, 30))

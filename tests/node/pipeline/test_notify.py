@@ -2,10 +2,10 @@ import email
 
 from aiosmtpd.controller import Controller
 
-from node.demo.play import free_port
 from node.pipeline.notify import resume_quiet_stations
 from node.support.http import private_session
 from tests.support.films import ANN, BETH, CARL, film
+from tests.support.ports import reserved_port
 from tests.support.site import until
 
 
@@ -72,7 +72,7 @@ def test_an_alert_goes_by_mail_and_a_stations_name_stays_text(site):
             self.append(envelope)
             return "250 OK"
 
-    server = Controller(mailbox := Mailbox(), hostname="127.0.0.1", port=free_port())
+    server = Controller(mailbox := Mailbox(), hostname="127.0.0.1", port=reserved_port())
     server.start()
     site.callback(server.stop)
     smtp = {"host": "127.0.0.1", "port": server.port, "sender": "node@example.org", "starttls": False}
@@ -94,7 +94,7 @@ def test_doctor_sends_a_test_message_only_when_asked(site, hook):
 
 
 def test_health_and_metrics(site):
-    site.start(web={"port": free_port()}).forward(film(ANN[0], "SECRET-ID"), film(BETH[0], "SECRET-ID", on=9))
+    site.start(web={"port": reserved_port()}).forward(film(ANN[0], "SECRET-ID"), film(BETH[0], "SECRET-ID", on=9))
     health, ready, metrics = (
         private_session().get(f"http://127.0.0.1:{site.config.web.port}/{page}")
         for page in ("healthz", "readyz", "metrics")
@@ -112,6 +112,6 @@ def test_health_and_metrics(site):
 
 
 def test_a_node_that_would_refuse_images_is_not_ready(site):
-    site.start(web={"port": free_port()}, limits={"free_disk_mb": 1e12})
+    site.start(web={"port": reserved_port()}, limits={"free_disk_mb": 1e12})
     ready = private_session().get(f"http://127.0.0.1:{site.config.web.port}/readyz")
     assert (ready.status_code, ready.text) == (503, "the disk is nearly full\n")

@@ -39,7 +39,7 @@ def test_a_refused_result_does_not_block_the_next(site):
     site.pacs.store_answers = [0xA900]
     site.start().send(first := film(chest(), "A"))
     until(lambda: site.store.outbox.backlog() and site.store.outbox.backlog()[0]["error"])
-    site.store.outbox.update(1, due_at=float("inf"))
+    site.store.db.execute("UPDATE outbox SET due_at = ? WHERE id = 1", float("inf"))
     site.send(second := film(retaken(1), "B"))
     until(lambda: site.results(second))
     site.cli("retry", first.StudyInstanceUID)

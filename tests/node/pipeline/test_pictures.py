@@ -3,12 +3,12 @@ import subprocess
 import numpy as np
 import pytest
 
-from node.demo.play import free_port
 from node.dicom.files.values import dataset_of
 from node.dicom.net import queries
 from node.dicom.net.connect import connect
 from tests.support import needs
 from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, THEN_OPACITY, film
+from tests.support.ports import reserved_port
 from tests.support.reports import current, referenced, words
 
 ONLY_REPORTS = """
@@ -87,7 +87,7 @@ def test_the_settings_choose_what_goes_with_the_report(site, pacs, picture, name
 
 def test_a_pacs_that_takes_only_reports_holds_nothing_up(site, tmp_path):
     (tmp_path / "profile").write_text(ONLY_REPORTS)
-    command = [needs.program("storescp"), "-xf", "profile", "Default", str(port := free_port())]
+    command = [needs.program("storescp"), "-xf", "profile", "Default", str(port := reserved_port())]
     archive = site.enter_context(subprocess.Popen(command, cwd=tmp_path))
     site.callback(archive.kill)
     site.start(pacs={"port": port, "retrieve": "none"}).forward(image := film(THEN_OPACITY))

@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from node.demo.play import free_port
 from node.records.reports import agreement_of
 from storage import upkeep
-from tests.support.dictation import exchange, framed, oru, send_hl7, structured
 from tests.support.films import ANN, BETH, ONE_BOX, film
+from tests.support.hl7_messages import exchange, framed, oru, send_hl7, structured
 from tests.support.peers import certificate
+from tests.support.ports import reserved_port
 from tests.support.site import until
 
 NORMAL = "FINDINGS: The lungs are clear. No effusion.\nIMPRESSION: Normal chest."
@@ -18,12 +18,12 @@ RIGHT = "FINDINGS: There is a right lung opacity."
 
 @pytest.fixture
 def port(site):
-    site.configure(hl7={"port": (port := free_port())})
+    site.configure(hl7={"port": (port := reserved_port())})
     return port
 
 
 def weighed(site):
-    until(lambda: site.store.reports.next_pending() is None and not site.store.alerts.untold())
+    until(lambda: site.store.reports.next_pending() is None and not site.store.alerts.next_to_notify())
     return site.json("alerts", "list", "--all")
 
 

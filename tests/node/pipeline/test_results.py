@@ -49,7 +49,7 @@ def test_a_study_is_analysed_on_arrival_and_gets_one_result_once_quiet(site):
     until(lambda: site.study(first).state == "sending")
     assert site.results(first) == []
 
-    site.store.studies.update(first.StudyInstanceUID, last_at=time.time() - 3600)
+    site.store.db.execute("UPDATE studies SET last_at = ? WHERE uid = ?", time.time() - 3600, first.StudyInstanceUID)
     site.settle()
     assert [verdicts(report) for report in site.results(first)] == [["no_prior", "mismatch"]]
     assert [line["status"] for line in site.json("show", first.StudyInstanceUID)] == [

@@ -19,6 +19,7 @@ from node.pipeline.priors import PriorsStage
 from node.pipeline.retry import retry_now
 from node.pipeline.send import Sender
 from node.pipeline.worker import Wakeup
+from node.records.lines import stored_line
 from storage.alerts import AlertState
 from storage.store import Store
 from tests.support.films import ANN, BETH, film
@@ -99,7 +100,7 @@ class Hospital(RuleBasedStateMachine):
                 assert self.store.studies.get(dataset.StudyInstanceUID).state == "done"
                 assert (report.PatientID, verdicts(report)) == (
                     dataset.PatientID,
-                    [self.records.films.line(image)["identity"]["verdict"]],
+                    [stored_line(self.records.films, image)["identity"]["verdict"]],
                 )
         finally:
             self.pacs.stop()

@@ -13,6 +13,7 @@ from node.dicom.files.header import read_header
 from node.records import importing
 from node.records.admission import refile, withdraw
 from node.records.forgetting import forget
+from node.records.lines import stored_line
 from node.records.listing import alert_lines
 from node.records.records import Records
 from storage.alerts import AlertState
@@ -46,7 +47,7 @@ class Station:
                 crop=picture.crop,
                 pose=pose,
                 marks=picture.marks,
-                person=replace(self._outputs.person, vector=vector / np.linalg.norm(vector)),
+                identity=replace(self._outputs.identity, vector=vector / np.linalg.norm(vector)),
             )
             owner = f"P{number}" if patient is None else patient
             header = read_header(film(stored, owner, number, StationName=name, PatientSex=None, PatientAge=None))
@@ -57,7 +58,9 @@ class Station:
         """The places of the films whose line has a quality alert."""
         images = map(self.store.images.get, self.ids)
         return [
-            place for place, each in enumerate(images) if each and "quality" in self.records.films.line(each)["alerts"]
+            place
+            for place, each in enumerate(images)
+            if each and "quality" in stored_line(self.records.films, each)["alerts"]
         ]
 
     def alerts(self):

@@ -1,41 +1,31 @@
+"""The record logic, on made-up vectors."""
+
+from dataclasses import replace
+
 import pytest
 
-from node.records import importing
-from node.records.listing import alert_lines
+from models.inference.manifest import Versions
 from node.support.errors import NodeError
 from storage.alerts import AlertState
-from tests.support.films import ANN, BETH, CARL, film
+from tests.support import made_up
 
+ANN, BETH, CARL = ([(person, exposure) for exposure in range(3)] for person in ("Ann", "Beth", "Carl"))
 MAN = {"PatientSex": "M"}
 
 
-class Archive:
-    def __init__(self, records, film_of):
-        self.records, self._film_of, self.ids = records, film_of, []
+def film(name, patient="P1", on=0, **attributes):
+    return made_up.shot(*name, patient, on, {"male": name in CARL}, **attributes)
 
-    def add(self, *datasets):
-        for dataset in datasets:
-            seen = self._film_of(dataset)
-            self.ids.append(importing.enter(self.records, seen.header, seen.analysis))
-            importing.check(self.records, self.ids[-1])
 
+class Archive(made_up.Archive):
     def record(self, *names):
         """One patient's films, a day apart."""
         self.add(*(film(name, on=len(self.ids) + place) for place, name in enumerate(names)))
 
-    def lines(self):
-        return [self.records.films.line(self.records.store.images.get(each)) for each in self.ids]
-
-    def outcomes(self):
-        return [" ".join([line["identity"]["verdict"], *line["alerts"]]) for line in self.lines()]
-
-    def alerts(self):
-        return alert_lines(self.records.films, AlertState.OPEN)
-
 
 @pytest.fixture
-def archive(records, film_of):
-    return Archive(records, film_of)
+def archive(records):
+    return Archive(records)
 
 
 def test_one_misfile_opens_one_alert_and_is_not_a_prior(archive):
@@ -84,7 +74,7 @@ def test_a_swap_is_one_alert_that_names_each_owner(archive):
 
 def test_two_misfiled_films_of_one_study_are_one_alert(archive):
     first = film(BETH[0], on=9)
-    archive.add(film(ANN[0]), first, film(BETH[1], on=9, StudyInstanceUID=first.StudyInstanceUID))
+    archive.add(film(ANN[0]), first, film(BETH[1], on=9, StudyInstanceUID=first[0].study_instance_uid))
     assert archive.outcomes()[1:] == ["mismatch wrong_patient"] * 2
     assert len(archive.alerts()) == 1
 
@@ -142,6 +132,7 @@ def test_an_unknown_alert_is_an_error(archive):
 
 def test_films_of_another_model_are_never_compared(archive):
     archive.record(BETH[0])
-    archive.records.store.images.update(archive.ids[0], model="another")
+    earlier = replace(archive.records.films.load(archive.ids[0]).analysis, versions=Versions("an", "earlier", "one"))
+    archive.records.films.save_analysis(archive.ids[0], "P1", earlier)
     archive.record(ANN[0])
     assert archive.outcomes()[1] == "no_prior"

@@ -14,8 +14,8 @@ from node.reports.parser import parse
 from node.reports.report import Report, standing
 from node.reports.vocabulary import load_vocabulary
 from node.support.errors import NodeError
-from tests.support.dictation import oru, segment, structured
 from tests.support.films import chest, film, save
+from tests.support.hl7_messages import oru, segment, structured
 
 
 def of(message, encoding="utf-8"):

@@ -20,7 +20,7 @@ FILED = {"ANN": ANN[:3], "BETH": BETH[:2], "CARL": CARL[:2], "ONE": [ONE_BOX], "
 def filed(records, film_of):
     def file(image, patient, on=0):
         made = film_of(film(image, patient, on))
-        return records.films.film(enter(records, made.header, made.analysis))
+        return records.films.load(enter(records, made.header, made.analysis))
 
     return file
 
@@ -79,7 +79,7 @@ def test_films_that_have_gone_are_not_offered(finder, films, records, store):
     admission.withdraw(records, store.images.get(films[ONE_BOX].id), "withdrawn")
     store.images.delete(films[TWO_BOXES].id)
     assert patients(finder.similar(films[ANN[0]])) == ["CARL"]
-    assert store.db.value("SELECT count(*) FROM likenesses") == 5
+    assert store.db.value("SELECT count(*) FROM retrieval_vectors") == 5
 
 
 def test_a_refiled_film_counts_as_its_new_patient(finder, films, records, store):

@@ -4,13 +4,13 @@ import pytest
 from fastapi import Request
 
 from node.config.settings import Web
-from node.demo.play import free_port
 from node.support.errors import ConfigError
 from node.web import alerts, films, login, overview
 from node.web.access import caller_of
 from tests.support.films import chest, film
 from tests.support.pages import PASSWORD, Visitor, field, visitor, with_pages, words
 from tests.support.peers import certificate
+from tests.support.ports import reserved_port
 
 URL, NAME = "https://review.example.org", "review.example.org"
 PROXIED = {"host": NAME, "x-forwarded-proto": "https"}
@@ -102,7 +102,7 @@ def test_a_new_password_or_a_removal_ends_the_reviewers_sessions(site):
 
 
 def test_https_serves_the_pages_while_health_stays_plain(site, tmp_path):
-    (pem, key), port = certificate(tmp_path, "web"), free_port()
+    (pem, key), port = certificate(tmp_path, "web"), reserved_port()
     web = {"certificate": pem, "key": key, "tls_port": port, "url": f"https://127.0.0.1:{port}"}
     ann = Visitor(with_pages(site, "ann", web=web).config.web.address, verify=pem)
     assert "No open alerts" in words(ann.log_in("ann"))

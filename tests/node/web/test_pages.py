@@ -8,13 +8,14 @@ from pydicom.uid import CTImageStorage
 from models.artifacts.marks import Kind
 from models.artifacts.recurrence import NEEDED
 from models.imaging.pixels import squash
-from node.demo.play import free_port
 from node.records.admission import reject
 from node.records.status import OUTAGE
-from tests.support.dictation import oru, send_hl7
+from storage import database
 from tests.support.faults import line, painted
 from tests.support.films import ANN, BETH, CARL, ONE_BOX, chest, film, pixels, retaken
+from tests.support.hl7_messages import oru, send_hl7
 from tests.support.pages import LISTS, pad, visitor, with_pages, words
+from tests.support.ports import reserved_port
 from tests.support.site import until
 
 
@@ -130,7 +131,15 @@ def test_the_lists_are_paged_and_no_page_works_harder_in_a_larger_store(misfiled
     monkeypatch.setattr("storage.browsing.MOST_COUNTED", 70)
     monkeypatch.setattr("storage.browsing.FILMS_WATCHED", 500)
     ann, store, steps = visitor(misfiled, "ann"), misfiled.store, Counter()
-    store.db.utils.conn.set_progress_handler(lambda: steps.update([threading.current_thread().name[:5]]), 10)
+
+    def counting(connection):
+        connection.set_progress_handler(lambda: steps.update([threading.current_thread().name[:5]]), 10)
+        return connection
+
+    # Readers are opened now, so that reading the schema is not counted for a page.
+    store.db._idle_readers[:] = [database.connect(store.db.path, store.key) for _ in range(30)]
+    for connection in (*store.db._idle_readers, store.db.utils.conn):
+        counting(connection).execute("SELECT 1 FROM images")
 
     def work():
         found = {}
@@ -155,7 +164,7 @@ def test_the_lists_are_paged_and_no_page_works_harder_in_a_larger_store(misfiled
 
 
 def test_a_reading_alert_shows_the_box_beside_the_report_until_an_addendum_settles_it(site):
-    port = free_port()
+    port = reserved_port()
     with_pages(site, "ann", hl7={"port": port}).forward(film(ONE_BOX, AccessionNumber="A1"))
     send_hl7(port, oru("Heart size <normal>. The lungs are clear."))
     until(lambda: site.store.alerts.numbered(1))
@@ -183,7 +192,7 @@ def test_a_stations_alert_shows_other_patients_films_with_the_same_fault(site, m
 
 
 def test_the_queue_tells_of_a_pacs_that_is_away_and_of_what_was_skipped(site):
-    with_pages(site, "ann", pacs={"port": free_port(), "retrieve": "none"})
+    with_pages(site, "ann", pacs={"port": reserved_port(), "retrieve": "none"})
     site.send(film(chest(), "P1"), film(chest(), "P2", Modality="CT", SOPClassUID=CTImageStorage))
     ann = visitor(site, "ann")
     until(lambda: site.store.node_state.under(OUTAGE) and site.store.studies.counts()["skipped"])

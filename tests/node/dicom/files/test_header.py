@@ -65,9 +65,9 @@ def as_stored(**written):
             {"age": None, "birth_date": None},
         ),
         ({"PatientSex": "O", "ViewPosition": "pa "}, {"sex": None, "view": "PA"}),
-        ({"PatientID": " 007 "}, {"record": "007"}),
-        ({"PatientID": "000000"}, {"record": None}),
-        ({"PatientID": "unknown"}, {"record": None}),
+        ({"PatientID": " 007 "}, {"patient_key": "007"}),
+        ({"PatientID": "000000"}, {"patient_key": None}),
+        ({"PatientID": "unknown"}, {"patient_key": None}),
     ],
 )
 def test_a_header_gives_only_what_it_really_says(written, facts):
@@ -94,7 +94,7 @@ def test_any_header_can_be_read_stored_and_reported_on(manifest, written, shown)
     if not can_be_referred_to(header):
         return
     finding = Finding(label="mass", probability=0.9, box=(1, 1, 9, 9), side=None, zone="upper", tracking_uid="1.2")
-    checked = CheckedFilm(header, Result(identity=Identity(verdict=Verdict.NO_PRIOR), findings=[finding]), [])
+    checked = CheckedFilm(1, header, Result(identity=Identity(verdict=Verdict.NO_PRIOR), findings=[finding]), [])
     report = build_report([checked], manifest)
     assert read_header(report).patient_id == header.patient_id
     assert encode(report)

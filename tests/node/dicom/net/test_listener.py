@@ -144,14 +144,19 @@ def test_callers_that_stall_in_their_request_do_not_shut_a_real_one_out(site):
         assert echoes(site.port)
 
 
+def open_files():
+    """But for the database's, of which there are as many as threads have ever read it at once."""
+    return psutil.Process().num_fds() - sum("store.db" in each.path for each in psutil.Process().open_files())
+
+
 def test_port_checks_leave_no_threads_files_or_log_lines(site, caplog):
     site.start()
-    threads, files = threading.active_count(), psutil.Process().num_fds()
+    threads, files = threading.active_count(), open_files()
     with caplog.at_level("INFO"):
         for _ in range(2000):
             socket.create_connection(("127.0.0.1", site.port)).close()
         assert echoes(site.port)
-        until(lambda: threading.active_count() <= threads and psutil.Process().num_fds() <= files)
+        until(lambda: threading.active_count() <= threads and open_files() <= files)
     assert not [record for record in caplog.records if record.name == "priorcheck"]
 
 

@@ -51,7 +51,7 @@ def table():
 def test_a_presentation_state_shows_the_film_as_the_film_itself_asks(manifest, tmp_path, attributes, option):
     image = film(chest().astype(np.uint16) * 16, **attributes)
     finding = Finding(label="mass", probability=0.9, box=(9, 9, 99, 99), side=None, zone="upper", tracking_uid="1.2")
-    checked = CheckedFilm(read_header(image), Result(identity=Identity(verdict="no_prior"), findings=[finding]), [])
+    checked = CheckedFilm(1, read_header(image), Result(identity=Identity(verdict="no_prior"), findings=[finding]), [])
     state = save(build_presentation(build_report([checked], manifest), 1, checked), tmp_path / "state.dcm")
     path, plain, presented = save(image, tmp_path / "film.dcm"), tmp_path / "plain.pgm", tmp_path / "presented.pgm"
     subprocess.run([needs.program("dcm2pnm"), *option, path, plain], check=True, capture_output=True)

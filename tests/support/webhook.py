@@ -1,16 +1,17 @@
+"""A webhook that checks signatures and keeps what it is sent."""
+
+import contextlib
 import hmac
 import json
 from http.server import BaseHTTPRequestHandler
-
-import pytest
 
 from tests.support.viewer import serving
 
 SECRET = "sixteen characters or more"
 
 
-@pytest.fixture
-def hook():
+@contextlib.contextmanager
+def webhook():
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))

@@ -1,10 +1,6 @@
-"""The store's formats, in order. A released migration never changes; a new format is a new one."""
+"""The format of release 0.1.0."""
 
-from typing import Any
-
-from storage.database import Database
-
-FIRST_FORMAT = """
+SQL = """
 CREATE TABLE images (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     uid TEXT NOT NULL,
@@ -226,24 +222,3 @@ CREATE TABLE trail (
 CREATE INDEX trail_patient ON trail (patient);
 CREATE INDEX trail_at ON trail (at)
 """
-
-FORMATS = {"001_first_format": FIRST_FORMAT}
-
-
-def applied(db: Database) -> list[str]:
-    known = db.value("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
-    return db.column("SELECT name FROM _sqlite_migrations ORDER BY rowid") if known else []
-
-
-def migrate(db: Database) -> None:
-    from sqlite_utils import Migrations
-
-    migrations = Migrations("priorcheck")
-    for name, script in FORMATS.items():
-        migrations(name=name)(_running(script))
-    with db.transaction():
-        migrations.apply(db.utils)
-
-
-def _running(script: str) -> Any:
-    return lambda utils: [utils.execute(statement) for statement in script.split(";\n")]
