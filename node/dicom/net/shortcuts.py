@@ -1,9 +1,8 @@
-"""Short ways through pynetdicom for the common case of a C-STORE. Anything unusual takes its own long way.
+"""Faster paths through pynetdicom for an ordinary C-STORE. Anything unusual goes through its own code.
 
-Only `wire` uses this, and it refuses a version of pynetdicom that has not been tried.
+Only `wire` uses this, and it refuses an untried version of pynetdicom. docs/performance.md has what each one gains.
 """
 
-import contextlib
 import select
 import socket
 import struct
@@ -11,15 +10,13 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from pynetdicom import Association, evt
-from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom import Association
 
 from node.dicom.net.arrival import Arrival
 
 PDU, PDV = struct.Struct(">BxL"), struct.Struct(">LBB")
 P_DATA, MORE_OF_A_DATA_SET, DATA_TRANSFER, CONNECTION_CLOSED = 4, 0, "Sta6", "Evt17"
 POLL_SECONDS, REST_SECONDS = 0.001, 0.05
-UNABLE_TO_PROCESS = 0xC211
 
 
 def wake_on_data(association: Association, connection: socket.socket) -> None:
@@ -113,26 +110,3 @@ def rest_when_idle(association: Association) -> None:
     for each in queues:
         each.put = waking(each.put)  # type: ignore[method-assign]
     association.dimse.get_msg = rest_and_get  # type: ignore[method-assign]
-
-
-def answer_in_place(association: Association) -> None:
-    """Serve a C-STORE on the thread that received it, which saves two waits for a thread that polls."""
-    messages = association.dimse.msg_queue
-    pass_on = messages.put
-
-    def put(item: Any, block: bool = True, timeout: float | None = None) -> None:
-        context_id, request = item
-        context = association._accepted_cx.get(context_id or 0)
-        if not (isinstance(request, C_STORE) and context and request.is_valid_request and association.is_established):
-            return pass_on(item, block, timeout)
-        response = C_STORE()
-        response.MessageIDBeingRespondedTo = request.MessageID
-        response.AffectedSOPClassUID = request.AffectedSOPClassUID
-        response.AffectedSOPInstanceUID = request.AffectedSOPInstanceUID
-        response.Status = UNABLE_TO_PROCESS
-        with contextlib.suppress(Exception):  # the sender is told that it failed, as pynetdicom would tell it
-            answer: Any = evt.trigger(association, evt.EVT_C_STORE, {"request": request, "context": context.as_tuple})
-            response.ErrorComment, response.Status = answer.get("ErrorComment"), answer.Status
-        return association.dimse.send_msg(response, context_id or 0)
-
-    messages.put = put  # type: ignore[method-assign]

@@ -101,7 +101,6 @@ def _tune(event: evt.Event, timeout: float, new_arrival: NewArrival | None, larg
     shortcuts.wake_on_data(association, connection)
     if new_arrival and association.is_acceptor:
         shortcuts.rest_when_idle(association)
-        shortcuts.answer_in_place(association)
     if association.is_requestor:
         # On a busy machine pynetdicom's own thread can take an answer that a caller waits for, and drop it.
         get = association.dimse.get_msg
