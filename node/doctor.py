@@ -15,8 +15,8 @@ import numpy as np
 
 from models.errors import ModelError
 from models.inference.networks import CUDA_ADVICE, Networks
+from node.config.peers import tls_context
 from node.config.settings import Config
-from node.config.tls import tls_context
 from node.dicom.net import queries
 from node.dicom.net.connect import connect
 from node.dicom.net.dimse_archive import ATTACHMENT_CLASSES, COMMIT, GET, MOVE, RESULT_CLASSES, DimseArchive

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from storage.alerts import AlertState
-from storage.database import Database
 from storage.studies import State, Study
+from storage.table import Queries
 
 MOST_COUNTED = 1000
 FILMS_WATCHED = 10_000
@@ -21,10 +21,7 @@ class Count(NamedTuple):
         return f"{min(self.found, MOST_COUNTED):,}" + "+" * (self.found > MOST_COUNTED)
 
 
-class Browsing:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Browsing(Queries):
     def alerts(self, state: AlertState, kind: str | None, before: int | None, limit: int) -> list[int]:
         """The numbers of those with a part in this state, the newest first."""
         return self._numbers(state, kind, {"number < ?": before}, "DESC", limit)

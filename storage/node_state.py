@@ -3,13 +3,10 @@
 import json
 from typing import Any
 
-from storage.database import Database
+from storage.table import Queries
 
 
-class NodeState:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class NodeState(Queries):
     def get(self, name: str) -> Any:
         return json.loads(self._db.value("SELECT value FROM node_state WHERE name = ?", name) or "null")
 

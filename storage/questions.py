@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from storage.database import Database
+from storage.table import Queries
 
 LIVE = "labels JOIN images ON images.id = image WHERE +status = 'analysed'"
 
@@ -26,10 +26,7 @@ class Label:
     """The region that it is about, as the node's JSON, unless it is about the whole film."""
 
 
-class QuestionTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class QuestionTable(Queries):
     def save(self, name: str, labels: Iterable[Label], now: float) -> None:
         with self._db.transaction():
             self.remove(name)

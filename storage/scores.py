@@ -3,13 +3,10 @@
 import statistics
 from collections import defaultdict
 
-from storage.database import Database
+from storage.table import Queries
 
 
-class ScoreTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class ScoreTable(Queries):
     def save(self, image: int, station: str, score: float, impostor_score: float | None, similarity: float) -> None:
         self._db.execute(
             "REPLACE INTO scores VALUES (?, ?, ?, ?, ?)", image, station, score, impostor_score, similarity

@@ -1,8 +1,9 @@
 """A data folder, opened."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from storage.alerts import AlertTable
 from storage.browsing import Browsing
@@ -34,7 +35,7 @@ def exists(folder: Path) -> bool:
     return (folder / FINGERPRINT).exists() or (folder / DATABASE).exists()
 
 
-class Store:
+class Store(AbstractContextManager["Store"]):
     """Opens the store in `folder`, and makes one, with its key, only where there has never been one."""
 
     def __init__(self, folder: Path, key_file: Path) -> None:
@@ -100,9 +101,6 @@ class Store:
 
     def close(self) -> None:
         self.db.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

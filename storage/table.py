@@ -1,6 +1,5 @@
 """What the tables share. Outside `storage`, only their named operations are used."""
 
-from dataclasses import fields
 from typing import Any, Generic, TypeVar
 
 from storage.database import Database
@@ -8,20 +7,22 @@ from storage.database import Database
 Row = TypeVar("Row")
 
 
-class Table(Generic[Row]):
+class Queries:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+
+class Table(Queries, Generic[Row]):
     name: str
     row: type[Row]
     """A dataclass of the columns that are read."""
     key = "id"
 
-    def __init__(self, db: Database) -> None:
-        self._db, self._columns = db, ", ".join(field.name for field in fields(self.row))  # type: ignore[arg-type]
-
     def get(self, key: int | str) -> Row | None:
         return self._first(f"{self.key} = ?", key)
 
     def _where(self, condition: str, *values: Any) -> list[Row]:
-        sql = f"SELECT {self._columns} FROM {self.name} WHERE {condition}"
+        sql = f"SELECT {', '.join(self.row.__annotations__)} FROM {self.name} WHERE {condition}"
         return [self.row(**row) for row in self._db.rows(sql, *values)]
 
     def _first(self, condition: str, *values: Any) -> Row | None:

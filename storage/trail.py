@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from storage.database import Database
+from storage.table import Queries
 
 
-class Trail:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Trail(Queries):
     def add(self, now: float, user: str, action: str, subject: str = "", *patients: str | None) -> None:
         """An entry for each of the patients, or one that names none."""
         with self._db.transaction():

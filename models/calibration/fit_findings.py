@@ -9,8 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from models.calibration.figures import Share
 from models.calibration.parameters import FindingCalibration, LabelCalibration, Linear
-from models.imaging.boxes import overlap
-from models.imaging.geometry import Box
+from models.imaging.geometry import Box, overlap
 from models.numeric import Floats, log_odds
 
 PRECISION = 0.6

@@ -5,12 +5,11 @@ Where a field has two aliases, the second is its name in the files that 0.1.0 wr
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, Field, model_validator
 
-from models.calibration.evidence import Evidence
 from models.calibration.population import Population
 from models.errors import ModelError
 from models.inference.gate import Gate
@@ -173,3 +172,26 @@ class Calibration:
             cohort_mean=self.population.mean,
             cohort_covariance=self.population.covariance.astype(np.float32),
         )
+
+
+class Evidence(NamedTuple):
+    """What the header does not give is NaN."""
+
+    similarity: float
+    """To the mean of the priors."""
+    best_similarity: float
+    prior_count: float
+    view_change: float
+    """From the pictures, which tell AP from PA better than headers do."""
+    unusual: float
+    priors_unusual: float
+    crowding: float
+    priors_crowding: float
+    opacity: float
+    """Disease hides the anatomy by which a person is known."""
+    nearest_other_lead: float
+    sex_conflict: float
+    age_conflict: float
+    age_drift: float
+    """The age conflict, allowing for how much older or younger the priors looked."""
+    years_apart: float

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from models.imaging.boxes import merge
-from models.imaging.geometry import Box, Pose
+from models.imaging.geometry import Box, Pose, merge
 from models.imaging.pixels import Pixels
 from models.inference.manifest import Traits
 from models.numeric import Floats, log_odds

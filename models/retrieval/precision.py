@@ -9,8 +9,7 @@ import numpy as np
 
 from models.datasets.labelled import Labelled
 from models.errors import ModelError
-from models.imaging.boxes import overlap
-from models.imaging.geometry import Box
+from models.imaging.geometry import Box, overlap
 from models.numeric import Floats
 from models.retrieval.features import MEASURES, Features
 from models.retrieval.fit import USUAL, Collection, Places, Trial

@@ -2,9 +2,7 @@
 
 import functools
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -14,6 +12,7 @@ from models.errors import ModelError
 from models.imaging.geometry import Box
 from models.imaging.pixels import Pixels, squash
 from models.inference.picture import Picture
+from models.threads import ahead
 from models.training.task import Batch, Task
 
 MOST_LOST, FEW = 0.05, 3
@@ -45,15 +44,7 @@ class Feed:
 
     def batches(self, seeds: Iterable[Sequence[int]], processes: int = 1) -> Iterator[Batch]:
         threads = reading_threads(processes)
-        pool, coming = ThreadPoolExecutor(threads), deque[Future[Batch]]()
-        try:
-            for seed in seeds:
-                coming.append(pool.submit(self.batch, seed))
-                if len(coming) > threads:
-                    yield coming.popleft().result()
-            yield from (future.result() for future in coming)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return (batch for _, batch in ahead(self.batch, seeds, threads, lambda: threads))
 
     def _squashed(self, film: Labelled) -> tuple[Pixels, Box]:
         picture = Picture.of(self._task.data.pixels(film))

@@ -2,11 +2,9 @@
 
 import itertools
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
+from models.threads import ahead
 from node.audit.sources import Item
 from node.dicom.files.decoder import Decoders
 from node.dicom.files.reader import Contents, Refusal
@@ -17,8 +15,6 @@ from node.records.records import Records
 from node.support.errors import PeerError, PeerUnavailable
 from storage.images import Status
 
-S = TypeVar("S")
-T = TypeVar("T")
 # So many refusals in a row are the PACS's policy, not one image's fault.
 MOST_REFUSALS = 5
 
@@ -49,21 +45,8 @@ def read_items(
             return Contents(Header(sop_instance_uid=item.key.removeprefix("pacs:")), Refusal("unreadable", str(error)))
         return decoder.read(source)
 
-    decoded = _ahead(decode, unread, decoder.count, lambda: 2 * analyser.batch)
+    decoded = ahead(decode, unread, decoder.count, lambda: 2 * analyser.batch)
     batches = iter(lambda: list(itertools.islice(decoded, analyser.batch)), [])
-    for batch, outcomes in _ahead(lambda batch: analyse(analyser, [each for _, each in batch]), batches, 1, lambda: 1):
+    for batch, outcomes in ahead(lambda batch: analyse(analyser, [each for _, each in batch]), batches, 1, lambda: 1):
         for (item, contents), outcome in zip(batch, outcomes, strict=True):
             yield item, enter(records, contents.header, outcome, (item.key, item.stamp))
-
-
-def _ahead(work: Callable[[S], T], items: Iterable[S], threads: int, count: Callable[[], int]) -> Iterator[tuple[S, T]]:
-    pool, pending = ThreadPoolExecutor(threads), deque[tuple[S, Future[T]]]()
-    try:
-        for item in items:
-            pending.append((item, pool.submit(work, item)))
-            if len(pending) > count():
-                first, future = pending.popleft()
-                yield first, future.result()
-        yield from ((item, future.result()) for item, future in pending)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

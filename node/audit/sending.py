@@ -8,7 +8,7 @@ from node.audit.worklist import Ranked
 from node.config.settings import PACS, Config
 from node.dicom.net.connect import connect
 from node.domain.alerts import IN_RESULTS
-from node.domain.checked import outcome_of
+from node.domain.result import outcome_of
 from node.records.films import Films
 from node.results.attachments import attachments
 from node.results.structured_report import build_report

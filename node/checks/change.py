@@ -10,8 +10,7 @@ from functools import partial
 import numpy as np
 
 from models.calibration.parameters import Calibration
-from models.imaging.boxes import area, covered
-from models.imaging.geometry import WHOLE
+from models.imaging.geometry import WHOLE, area, covered
 from models.imaging.registration import Registration, register, subtraction
 from models.numeric import Floats, log_odds
 from node.checks.findings import Region, regions, surest_first

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.calibration.evidence import Evidence
+from models.calibration.parameters import Evidence
 from models.calibration.population import Population
 from models.numeric import Floats, probability, unit
 from node.domain.film import Film

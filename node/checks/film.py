@@ -4,18 +4,13 @@ from collections.abc import Sequence
 
 from models.imaging.geometry import Pose
 from node.checks.context import Context
-from node.checks.coverage import check_coverage
 from node.checks.duplicate import check_duplicate, find_copies
 from node.checks.findings import check_findings, film_probabilities
 from node.checks.header import check_person, check_view, is_child
 from node.checks.history import as_baseline, comparable, follow_findings, measure_heart
-from node.checks.identity import (
-    check_identity,
-    check_wrong_patient,
-    likely_owner,
-    reference_to,
-)
+from node.checks.identity import check_identity, check_wrong_patient, likely_owner, reference_to
 from node.checks.orientation import check_orientation
+from node.checks.quality import check_coverage
 from node.domain.film import Film
 from node.domain.result import Result, Verdict
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.calibration.evidence import Evidence
+from models.calibration.parameters import Evidence
 from models.calibration.population import lead
 from models.numeric import probability
 from node.checks.context import Context

@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from node.domain.alerts import MISFILING, Alert, AlertKind
-from node.domain.checked import CheckedFilm
-from node.domain.result import Finding, Verdict
+from node.domain.result import CheckedFilm, Finding, Verdict
 from node.reports.parser import Parsed, Span
 from node.reports.report import Report
 from node.reports.scope import ABSENT

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from node.cli.cluster import Key
-from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named, user
+from node.cli.common import (
+    AsJson,
+    DeviceOption,
+    ModelOption,
+    config_of,
+    folder_argument,
+    folder_option,
+    model_named,
+    user,
+)
 from node.cli.output import emit, progress, say, table
 from node.support.wording import counted
 
@@ -18,18 +27,14 @@ SHOWN = 20
 
 def audit(
     context: typer.Context,
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="A folder of DICOM files.")
-    ] = None,
+    folder: Annotated[Path | None, folder_argument("A folder of DICOM files.", "[DIR]")] = None,
     first: Annotated[
         datetime | None, typer.Option("--from", formats=DATE, metavar="DATE", help="Audit the PACS, from this day.")
     ] = None,
     last: Annotated[
         datetime | None, typer.Option("--to", formats=DATE, metavar="DATE", help="To this day; by default today.")
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the ranked list goes.")] = Path(
-        "priorcheck-audit"
-    ),
+    out: Annotated[Path, folder_option("Where the ranked list goes.", exists=False)] = Path("priorcheck-audit"),
     reports: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", exists=True, help="A file or folder of reports to weigh too. It may be repeated."),

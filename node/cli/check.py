@@ -5,18 +5,24 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, ModelOption, config_of, model_named
+from node.cli.common import (
+    AsJson,
+    DeviceOption,
+    ModelOption,
+    config_of,
+    file_argument,
+    file_option,
+    folder_option,
+    model_named,
+)
 from node.cli.output import say, show_image
 
 
 def check(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", exists=True, dir_okay=False, help="DICOM files.")],
-    prior: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A prior, whatever its ID or date. Repeatable."),
-    ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write each result here.")] = None,
+    files: Annotated[list[Path], file_argument("DICOM files.", "FILE...")],
+    prior: Annotated[list[Path] | None, file_option("A prior, whatever its ID or date. Repeatable.")] = None,
+    out: Annotated[Path | None, folder_option("Write each result here.", exists=False)] = None,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
@@ -42,7 +48,7 @@ def check(
             line, checked = checker.check(read, priors)
             show_image(line, as_json)
             if out and checked:
-                from node.results.files import write_results
+                from node.standalone import write_results
 
                 assert isinstance(read.film, Film)
                 for target in write_results(out, read.path.stem, read.film, checked, priors, checker.manifest):

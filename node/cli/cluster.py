@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import DeviceOption
+from node.cli.common import DeviceOption, file_option
 from node.cli.output import say
 
 app = typer.Typer(no_args_is_help=True, help="Run the networks on other machines.")
 Address = Annotated[str, typer.Argument(help="The scheduler's address, such as tls://scheduler:8786.")]
-Key = Annotated[
-    Path | None, typer.Option("--cluster-key", metavar="FILE", exists=True, dir_okay=False, help="The cluster's key.")
-]
+Key = Annotated[Path | None, file_option("The cluster's key.", "--cluster-key")]
 
 
 @app.command()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -21,9 +21,24 @@ DeviceOption = Annotated[
     Literal["auto", "cuda", "cpu"], typer.Option(envvar="PRIORCHECK_DEVICE", help="What runs the networks.")
 ]
 ModelOption = Annotated[
-    str | None,
-    typer.Option(metavar="DIR", help="A model's folder, or `shipped`, in place of the node's."),
+    str | None, typer.Option(metavar="DIR", help="A model's folder, or `shipped`, in place of the node's.")
 ]
+
+
+def file_option(help: str, *names: str, exists: bool = True) -> Any:
+    return typer.Option(*names, metavar="FILE", exists=exists, dir_okay=False, help=help)
+
+
+def folder_option(help: str, metavar: str = "DIR", exists: bool = True) -> Any:
+    return typer.Option(metavar=metavar, exists=exists, file_okay=False, help=help)
+
+
+def file_argument(help: str, metavar: str | None = None) -> Any:
+    return typer.Argument(metavar=metavar, exists=True, dir_okay=False, help=help)
+
+
+def folder_argument(help: str, metavar: str = "DIR") -> Any:
+    return typer.Argument(metavar=metavar, exists=True, file_okay=False, help=help)
 
 
 def how_many(limit: int | None, as_json: bool) -> int:

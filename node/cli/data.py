@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, add_to_trail, config_of, opened, records_of
+from node.cli.common import AsJson, add_to_trail, config_of, file_argument, opened, records_of
 from node.cli.output import Columns, listing, say, short
 from node.support.wording import counted, moment
 
@@ -26,9 +26,7 @@ def backup(
     say(f"Wrote {target}. It does not hold the key, {config.key_path}, and cannot be restored without it.")
 
 
-def restore(
-    context: typer.Context, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A backup.")]
-) -> None:
+def restore(context: typer.Context, file: Annotated[Path, file_argument("A backup.")]) -> None:
     """Put a backup in the store's place, with the node stopped. Forgotten patients stay forgotten."""
     from node.records.forgetting import forget_again
     from storage import backup as backups

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.common import DeviceOption
+from node.cli.common import DeviceOption, folder_option
 from node.cli.output import say, show_image
 
 if TYPE_CHECKING:
@@ -20,12 +20,8 @@ def demo(
     download: Annotated[
         bool, typer.Option("--download", help="Play four real patients, fetched from their publisher.")
     ] = False,
-    films: Annotated[
-        Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Play your own DICOM files.")
-    ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where reports and pictures go.")] = Path(
-        "priorcheck-demo"
-    ),
+    films: Annotated[Path | None, folder_option("Play your own DICOM files.")] = None,
+    out: Annotated[Path, folder_option("Where reports and pictures go.", exists=False)] = Path("priorcheck-demo"),
     mirror: Annotated[
         str | None, typer.Option(metavar="URL", help="With --download, fetch the films from here.")
     ] = None,

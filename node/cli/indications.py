@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, add_to_trail, config_if_any, model_named, opened
+from node.cli.common import AsJson, DeviceOption, add_to_trail, config_if_any, file_option, model_named, opened
 from node.cli.output import Columns, listing, percent, progress, say
 from node.support.wording import counted
 
@@ -16,9 +16,7 @@ def train_predictor(
         list[Path] | None,
         typer.Argument(metavar="[PATH...]", exists=True, help="Files or folders of reports. By default the node's."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Where it goes, if not into the node's store.")
-    ] = None,
+    out: Annotated[Path | None, file_option("Where it goes, if not into the node's store.", exists=False)] = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn which findings go with which reasons for the exam. It compares five methods, and keeps the best."""
@@ -57,13 +55,8 @@ def rank(
     reason: Annotated[str, typer.Argument(help='Why the film was asked for, such as "cough, no fever".')],
     age: Annotated[float | None, typer.Option(min=0, max=130, help="By default the film's, or the reason's.")] = None,
     sex: Annotated[Literal["F", "M"] | None, typer.Option(case_sensitive=False, help="Likewise.")] = None,
-    film: Annotated[
-        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Join with this film's odds.")
-    ] = None,
-    source: Annotated[
-        Path | None,
-        typer.Option("--ranker", metavar="FILE", exists=True, dir_okay=False, help="By default the node's own."),
-    ] = None,
+    film: Annotated[Path | None, file_option("Join with this film's odds.")] = None,
+    source: Annotated[Path | None, file_option("By default the node's own.", "--ranker")] = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -75,9 +68,8 @@ def rank(
     if film:
         from node.standalone import check_file
 
-        checked = check_file(film, device, model_named(None, config))
-        seen, age = checked.result.probabilities, checked.header.age if age is None else age
-        sex = sex or checked.header.sex
+        read, result = check_file(film, device, model_named(None, config))
+        seen, age, sex = result.probabilities, read.header.age if age is None else age, sex or read.header.sex
     columns: Columns = {"Finding": "finding", "Usually": percent("usual"), "For this reason": percent("reason")}
     joined = {"On the film": percent("film"), "Together": percent("probability")} if film else {}
     listing(ranked(predictor, reason, age, sex, seen, config), as_json, {**columns, **joined})

@@ -6,7 +6,15 @@ from typing import Annotated
 import typer
 
 from node.cli import indications, registry, similar, training
-from node.cli.common import AsJson, DeviceOption, ModelOption, config_if_any, model_named
+from node.cli.common import (
+    AsJson,
+    DeviceOption,
+    ModelOption,
+    config_if_any,
+    folder_argument,
+    folder_option,
+    model_named,
+)
 from node.cli.output import Columns, listing, percent, progress, say
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
@@ -43,15 +51,11 @@ def list_models(context: typer.Context, model: ModelOption = None, as_json: AsJs
 
 @app.command()
 def evaluate(
-    films: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="A labelled set.")],
+    films: Annotated[Path, folder_argument("A labelled set.")],
     split: Annotated[list[str] | None, typer.Option(help="Which splits; by default all but train.")] = None,
     rounds: Annotated[int, typer.Option(min=1, help="How many times misfiles are planted.")] = 4,
-    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the plots go.")] = Path(
-        "priorcheck-evaluation"
-    ),
-    model: Annotated[
-        Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="A model, if not the shipped one.")
-    ] = None,
+    out: Annotated[Path, folder_option("Where the plots go.", exists=False)] = Path("priorcheck-evaluation"),
+    model: Annotated[Path | None, folder_option("A model, if not the shipped one.")] = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, add_to_trail, opened, records_of
+from node.cli.common import AsJson, add_to_trail, file_argument, opened, records_of
 from node.cli.output import Columns, listing, progress, say, short, study_name
 from node.support.wording import counted, moment
 
@@ -23,9 +23,7 @@ Name = Annotated[str, typer.Argument(help="The question's name, such as port.")]
 def fit(
     context: typer.Context,
     name: Name,
-    labels: Annotated[
-        Path, typer.Argument(metavar="CSV", exists=True, dir_okay=False, help="With the columns study and answer.")
-    ],
+    labels: Annotated[Path, file_argument("With the columns study and answer.", "CSV")],
 ) -> None:
     """Learn a question from labelled studies or regions, and ask it of each film from now on."""
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name):

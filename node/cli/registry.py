@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.common import DeviceOption, add_to_trail, model_named, opened
+from node.cli.common import DeviceOption, add_to_trail, folder_argument, folder_option, model_named, opened
 from node.cli.output import progress, say, table
 from node.cli.training import OtherFilms, films_in
 from node.support.wording import counted
@@ -22,15 +22,11 @@ MOST_FILMS = 3000
 
 def calibrate(
     context: typer.Context,
-    model: Annotated[
-        Path | None,
-        typer.Argument(metavar="[MODEL]", exists=True, file_okay=False, help="A model that was exported."),
-    ] = None,
+    model: Annotated[Path | None, folder_argument("A model that was exported.", "[MODEL]")] = None,
     films: OtherFilms = None,
     store: FromStore = False,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", file_okay=False, help="With --films, fit everything afresh, and write it here."),
+        Path | None, folder_option("With --films, fit everything afresh, and write it here.", exists=False)
     ] = None,
     most: Most = MOST_FILMS,
     reset: Annotated[bool, typer.Option("--reset", help="Drop this site's own fit of the model in use.")] = False,

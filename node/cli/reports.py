@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, Limit, add_to_trail, config_of, how_many, opened, records_of
+from node.cli.common import (
+    AsJson,
+    Limit,
+    add_to_trail,
+    config_of,
+    file_argument,
+    file_option,
+    how_many,
+    opened,
+    records_of,
+)
 from node.cli.indications import rank
 from node.cli.output import Columns, emit, listing, say, short, table
 from node.support.errors import NodeError
@@ -22,11 +32,8 @@ KINDS = "text, HL7 messages, a Structured Report, or CSV"
 @app.command()
 def parse(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help=f"A report: {KINDS}.")],
-    vocabulary: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Further words. By default those of --config."),
-    ] = None,
+    file: Annotated[Path, file_argument(f"A report: {KINDS}.")],
+    vocabulary: Annotated[Path | None, file_option("Further words. By default those of --config.")] = None,
     details: Annotated[
         bool, typer.Option("--details", help="Print JSON with sides, changes and deciding words.")
     ] = False,

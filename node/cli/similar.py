@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, add_to_trail, opened
+from node.cli.common import AsJson, DeviceOption, add_to_trail, file_option, folder_argument, folder_option, opened
 from node.cli.output import Columns, emit, listing, progress, say, study_name
 from node.support.wording import counted
 
@@ -42,13 +42,14 @@ def similar(
     box = None if region is None else _box(region)
 
     from node.modelops.opening import open_records
-    from node.similar.cases import CaseFinder
-    from node.similar.queries import film_in_file, stored_films
+    from node.similar.cases import CaseFinder, stored_films
 
     with opened(context) as (config, store):
         records, manifest = open_records(config, store)
         if os.path.isfile(query):  # noqa: PTH113 - Path's raises for a name that is too long for a file
-            films = [film_in_file(records, manifest, config.device if device == "auto" else device, Path(query))]
+            from node.standalone import check_file
+
+            films = [check_file(Path(query), config.device if device == "auto" else device, manifest.folder)[0]]
         else:
             films = stored_films(records, query)
         if box and len(films) > 1:
@@ -71,9 +72,7 @@ def map_store(
     colour: Annotated[
         Literal["finding", "station", "alert"], typer.Option("--colour", "--color", help="What the colours show.")
     ] = "finding",
-    out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="A PNG, SVG or PDF file.")] = Path(
-        "priorcheck-map.png"
-    ),
+    out: Annotated[Path, file_option("A PNG, SVG or PDF file.", exists=False)] = Path("priorcheck-map.png"),
     limit: Annotated[int, typer.Option(min=5, max=100_000, help="How many of the latest films.")] = 3000,
     as_json: AsJson = False,
 ) -> None:
@@ -101,13 +100,8 @@ def map_store(
 
 
 def train_reranker(
-    films: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False, help="A labelled set.")],
-    model: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", exists=True, file_okay=False, help="Fit for this model, and write the ranker there."
-        ),
-    ] = None,
+    films: Annotated[Path, folder_argument("A labelled set.")],
+    model: Annotated[Path | None, folder_option("Fit for this model, and write the ranker there.")] = None,
     device: DeviceOption = "auto",
     as_json: AsJson = False,
 ) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from node.cli.common import AsJson, Limit, add_to_trail, how_many, opened, records_of
 from node.cli.output import Columns, Line, listing, say, short, show_image, study_name
-from node.records.studies import study_line
+from node.records.status import study_line
 from node.support.errors import NodeError
 from node.support.wording import counted
 from storage.studies import State

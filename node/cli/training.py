@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from models.errors import ModelError
-from node.cli.common import AsJson, DeviceOption, config_of
+from node.cli.common import AsJson, DeviceOption, config_of, folder_argument, folder_option
 from node.cli.output import listing, progress, say
 
 if TYPE_CHECKING:
@@ -20,17 +20,9 @@ train = typer.Typer(no_args_is_help=True, help="Train a network. Repeat the comm
 
 Source = Annotated[
     Path | None,
-    typer.Argument(
-        metavar="[DIR]",
-        exists=True,
-        file_okay=False,
-        help="DICOM files, a labelled set, or the NIH or RSNA download. By default the node's store.",
-    ),
+    folder_argument("DICOM files, a labelled set, or the NIH or RSNA download. By default the node's store.", "[DIR]"),
 ]
-OtherFilms = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", exists=True, file_okay=False, help="The films, if not those that it learned from."),
-]
+OtherFilms = Annotated[Path | None, folder_option("The films, if not those that it learned from.")]
 NETWORKS = {
     "identity": "Train the network that tells patients apart. It needs only patient IDs.",
     "findings": "Train the network that marks findings. It needs labels or boxes.",
@@ -55,7 +47,7 @@ def data(context: typer.Context, films: Source = None, as_json: AsJson = False) 
 
 def _train(
     context: typer.Context,
-    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="The run's folder.")],
+    out: Annotated[Path, folder_option("The run's folder.", exists=False)],
     films: Source = None,
     start: Annotated[
         str,
@@ -111,15 +103,13 @@ for _name, _help in NETWORKS.items():
 
 def export(
     context: typer.Context,
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", exists=True, file_okay=False, help="Finished runs.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="The new model's folder.")],
+    runs: Annotated[list[Path], folder_argument("Finished runs.", "RUN...")],
+    out: Annotated[Path, folder_option("The new model's folder.", exists=False)],
     base: Annotated[
         Path | None,
-        typer.Option(
-            metavar="MODEL",
-            exists=True,
-            file_okay=False,
-            help="What gives the other networks. By default the model that the run started from, or the shipped one.",
+        folder_option(
+            "What gives the other networks. By default the model that the run started from, or the shipped one.",
+            "MODEL",
         ),
     ] = None,
     films: OtherFilms = None,

@@ -15,7 +15,7 @@ from node.config.settings import Web
 from node.demo.pacs import HOST, TITLE, MemoryPacs
 from node.demo.scenes import Scene
 from node.dicom.files.header import read_header
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from node.records.films import result_of
 from node.records.lines import stored_line
 from node.results.picture import draw

@@ -45,6 +45,10 @@ class Header(BaseModel, frozen=True):
         shared = {"", "UNKNOWN", "UNK", "NONE", "NULL", "N/A", "NA", "NOID", "ANON", "ANONYMOUS", "ANONYMIZED"}
         return None if self.patient_id.upper().strip("0-_.? ") in shared else self.patient_id
 
+    def as_fractions(self, pixels: Sequence[float]) -> Box:
+        """A box in pixels of the stored image."""
+        return Box(*(edge / side for edge, side in zip(pixels, (self.columns, self.rows) * 2, strict=True)))
+
     def conflict(self, other: "Header") -> str | None:
         """Why two films with one patient ID cannot be taken for one patient's."""
         if self.patient_id != other.patient_id:
@@ -74,7 +78,4 @@ class Film:
 
     def upright(self, stored: Sequence[float]) -> Box:
         """Where a box in pixels of the stored image lies on the upright copy."""
-        size, crop = (self.header.columns, self.header.rows) * 2, self.analysis.crop
-        return self.analysis.pose.unplace(
-            Box(*(edge / side for edge, side in zip(stored, size, strict=True))).inside(crop)
-        )
+        return self.analysis.pose.unplace(self.header.as_fractions(stored).inside(self.analysis.crop))

@@ -10,9 +10,8 @@ from typing import Any
 import hl7
 from hl7.mllp import InvalidBlockError, start_hl7_server
 
-from node.config.callers import calls_from
+from node.config.peers import calls_from, tls_context
 from node.config.settings import Config, Hl7
-from node.config.tls import tls_context
 from node.hl7.messages import parse_message, reports_in, value
 from node.reports.report import Report
 from node.reports.texts import LARGEST_MESSAGE

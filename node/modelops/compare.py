@@ -22,8 +22,7 @@ from node.checks.film import check_film
 from node.checks.identity import check_identity
 from node.domain.film import Film
 from node.domain.result import Verdict
-from node.modelops.fit import Sample, judge, read_sample
-from node.modelops.labels import truth_of
+from node.modelops.fit import Sample, judge, read_sample, truth_of
 from node.modelops.registry import load_model
 from node.modelops.samples import Progress, histories_of, is_adult
 from node.modelops.sources import readable, unseen

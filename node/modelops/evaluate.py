@@ -14,7 +14,6 @@ from models.datasets import alterations
 from models.datasets.labelled import Labelled, LabelledSet
 from models.datasets.splits import with_splits
 from models.errors import ModelError
-from models.imaging.geometry import Box
 from models.inference.analyser import Analyser
 from models.inference.manifest import SHIPPED
 from models.inference.networks import Device, Networks
@@ -235,14 +234,10 @@ class Evaluation:
     def _findings(self, row: Labelled, film: Film, result: Result) -> None:
         if not row.full_size or not is_adult(film):
             return
-        count, size = self.tally.count, (film.header.columns, film.header.rows) * 2
+        count = self.tally.count
         if row.rsna_class:
             drawn = self._labelled.opacities[row.film]
-            found = [
-                Box(*(edge / side for edge, side in zip(each.box, size, strict=True)))
-                for each in result.findings
-                if each.label == "opacity"
-            ]
+            found = [film.header.as_fractions(each.box) for each in result.findings if each.label == "opacity"]
             hits = match_boxes(found, drawn)
             for hit in hits:
                 count("Opacity boxes that match a radiologist's", row, hit)

@@ -12,7 +12,7 @@ from node.checks.context import Context
 from node.checks.film import check_film
 from node.checks.findings import film_probabilities
 from node.domain.film import Film
-from node.modelops.labels import truth_of
+from node.modelops.fit import truth_of
 from node.modelops.samples import Progress, as_film, histories_of, is_adult
 
 Outcome = tuple[str, Labelled, object]

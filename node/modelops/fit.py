@@ -2,16 +2,16 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from models.calibration.fit_findings import Judged, fit_finding, match_boxes
+from models.calibration.fit_findings import Judged, fit_finding, fit_label, match_boxes
 from models.calibration.fit_gate import GateExamples, fit_gate, gather
-from models.calibration.fit_identity import Trials, fit_identity
-from models.calibration.parameters import Calibration, CopyCalibration, HeaderCalibration, Thresholds
+from models.calibration.fit_identity import METHODS, Trials, cross_validated, fit_identity, losses_when_missing
+from models.calibration.parameters import Calibration, CopyCalibration, HeaderCalibration, LabelCalibration, Thresholds
 from models.calibration.population import Population
 from models.datasets.alterations import altered_copy, other_exposure
 from models.datasets.labelled import FilmSet, Labelled
@@ -26,8 +26,6 @@ from models.inference.picture import Picture
 from node.checks.evidence import age_offset, sex_conflict, view_conflict
 from node.checks.header import ADULT
 from node.domain.film import Film
-from node.modelops.held_out import imputers_compared, laterals_left_out
-from node.modelops.labels import fit_labels
 from node.modelops.samples import Progress, as_film, histories_of, is_adult
 from node.modelops.trials import Gallery, plant, tabulate
 
@@ -218,3 +216,47 @@ def _fit_header(films: Sequence[Film]) -> HeaderCalibration:
         age_doubt=exceeded_by("doubt", age, 5),
         child=min(float(np.quantile([film.analysis.identity.age for film in adults], 0.005)), ADULT),
     )
+
+
+def laterals_left_out(examples: GateExamples) -> Iterator[str]:
+    found = []
+    for index, copies in enumerate(examples.laterals if len(examples.laterals) > 1 else []):
+        gate = fit_gate(replace(examples, laterals=examples.laterals[:index] + examples.laterals[index + 1 :]))
+        found.append([gate.refusal(identity) is not None for identity in copies])
+    if found:
+        copied = [skipped for each in found for skipped in each[1:]]
+        yield (
+            f"Laterals skipped by a gate fitted on the others: {sum(each[0] for each in found)} of {len(found)}, "
+            f"and {sum(copied)} of {len(copied)} altered copies of them."
+        )
+
+
+def imputers_compared(trials: Trials) -> Iterator[str]:
+    for method in METHODS:
+        losses = losses_when_missing(trials, cross_validated(trials, method))
+        yield f"Log loss when filling by {method}: " + ", ".join(
+            f"{loss:.5f} at {rate:.0%}" for rate, loss in losses.items()
+        )
+
+
+# Results say that pneumothorax is not assessed, and call no film normal.
+NEVER_SENT = "abnormal", "pneumothorax"
+
+
+def truth_of(row: Labelled, film: Film, label: str) -> bool | None:
+    """None for a film that cannot be judged on `label`."""
+    if not row.full_size or not is_adult(film):
+        return None
+    if label == "opacity":
+        return None if row.rsna_class is None else row.rsna_class == "Lung Opacity"
+    return label in row.labels.lower().split("|") if row.labels else None
+
+
+def fit_labels(films: Mapping[Labelled, Film], manifest: Manifest) -> dict[str, LabelCalibration]:
+    fitted = {}
+    for column, label in enumerate(manifest.labels):
+        known = {film: truth for row, film in films.items() if (truth := truth_of(row, film, label)) is not None}
+        outputs = np.array([film.analysis.detections.labels[column] for film in known])
+        if label not in NEVER_SENT and (calibration := fit_label(outputs, list(known.values()), column)):
+            fitted[label] = calibration
+    return fitted

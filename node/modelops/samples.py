@@ -10,7 +10,7 @@ from models.inference.analyser import Analyser
 from node.checks.header import ADULT
 from node.dicom.files.reader import Refusal, read_contents
 from node.dicom.files.synthetic import radiograph
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from node.domain.film import Film
 
 FIRST_DAY = date(2015, 1, 1)

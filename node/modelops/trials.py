@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calibration.evidence import Evidence
 from models.calibration.fit_identity import Trials
-from models.calibration.parameters import NearestOtherCalibration
+from models.calibration.parameters import Evidence, NearestOtherCalibration
 from models.calibration.population import Population, lead, nearest_owners
 from node.checks.evidence import gather_evidence
 from node.checks.record import MOST_PRIORS

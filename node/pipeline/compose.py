@@ -9,8 +9,8 @@ from pydicom import Dataset
 
 from models.inference.manifest import Manifest
 from node.config.settings import Config
-from node.dicom.files.writer import encode
-from node.domain.checked import CheckedFilm, outcome_of
+from node.dicom.files.values import encode
+from node.domain.result import CheckedFilm, outcome_of
 from node.pipeline.analyse import outcome_of_images
 from node.pipeline.notify import withheld
 from node.pipeline.worker import attempt

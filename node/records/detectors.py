@@ -14,7 +14,7 @@ from models.artifacts.marks import FilmMarks, Frame, Kind
 from models.artifacts.recurrence import NEEDED, PATIENTS, has_gone, recurring
 from models.artifacts.windows import Windows
 from models.numeric import Floats
-from node.checks.detector import detector_alert
+from node.checks.quality import detector_alert
 from node.domain.alerts import Alert, AlertKind
 from node.domain.film import Film
 from node.domain.result import Result

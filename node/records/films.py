@@ -6,9 +6,8 @@ from collections.abc import Callable
 from models.inference.analysis import Analysis
 from models.inference.manifest import Versions
 from node.checks.record import Entry, in_order
-from node.domain.checked import CheckedFilm
 from node.domain.film import Film, Header
-from node.domain.result import Reference, Result
+from node.domain.result import CheckedFilm, Reference, Result
 from storage.images import Image
 from storage.store import Store
 from storage.vectors import VectorIndex

@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import BaseModel, FiniteFloat
 
 from models.datasets.tables import read_rows
-from models.imaging.geometry import Box
 from node.domain.film import Film
 from node.records.films import Films
 from node.support.errors import NodeError
@@ -72,7 +71,7 @@ def _region(film: Film, row: Row) -> str:
     columns, rows = film.header.columns, film.header.rows
     if len(row.corners) == 4:
         left, top, right, bottom = row.corners
-        box = Box(left / columns, top / rows, right / columns, bottom / rows)
+        box = film.header.as_fractions(row.corners)
         # A box of under two pixels was given in shares of the image.
         fits = 0 <= left <= right - 2 <= columns - 2 and 0 <= top <= bottom - 2 <= rows - 2
         if fits and film.analysis.upright_box(box):

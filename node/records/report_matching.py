@@ -9,7 +9,7 @@ from typing import NamedTuple
 from node.checks.report_agreement import Agreement, check_agreement, sure_enough
 from node.config.settings import PACS, Reports
 from node.domain.alerts import AlertKind
-from node.domain.checked import CheckedFilm
+from node.domain.result import CheckedFilm
 from node.records.alerts import Alerts
 from node.records.films import Films
 from node.records.reports import keep_reports, with_patient

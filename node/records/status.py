@@ -1,11 +1,13 @@
-"""What the node is doing, read from the store, whether or not it is running."""
+"""What the node is doing, and with each study. It is read from the store, and needs none of the heavy imports."""
 
 import time
 from typing import Any
 
 from node.config.settings import Config
+from node.support.wording import moment
 from storage.locks import is_served
 from storage.store import Store
+from storage.studies import Study
 
 NODE, REFUSED, OUTAGE, PAUSED = "node", "refused", "outage:", "paused:"
 
@@ -42,4 +44,38 @@ def read_status(config: Config, store: Store) -> dict[str, Any]:
         "paused_stations": sorted(store.node_state.under(PAUSED)),
         "last_refused": store.node_state.get(REFUSED),
         "free_disk_mb": store.spool.free_bytes() // 1_000_000,
+    }
+
+
+def study_line(store: Store, study: Study) -> dict[str, Any]:
+    results: list[dict[str, Any]] = [
+        {
+            "kind": result.kind,
+            "sop_instance_uid": result.uid,
+            "series_instance_uid": result.series,
+            "series_description": result.description,
+            "current": bool(result.current),
+            "deliveries": [
+                {
+                    "destination": each.destination,
+                    "state": "not taken" if each.state == "sent" and each.error else each.state,
+                    "sent": moment(each.sent_at),
+                    "error": each.error,
+                }
+                for each in store.outbox.of_result(result.id)
+            ],
+        }
+        for result in store.results.of_study(study.uid)
+    ]
+    alerts = [alert for film in store.images.films_of_study(study.uid) for alert in store.alerts.of_image(film.id)]
+    errors = [each["error"] for result in results for each in result["deliveries"] if each["error"]]
+    return {
+        "study_instance_uid": study.uid,
+        "accession_number": study.accession or None,
+        "patient_id": study.patient or None,
+        "received": moment(study.last_at),
+        "state": study.state,
+        "reason": study.reason or study.priors_error or next(iter(errors), None),
+        "alerts": sorted({alert.kind for alert in alerts if alert.state != "dismissed"}),
+        "results": results,
     }

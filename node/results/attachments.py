@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
+import numpy as np
 from pydicom import Dataset
+from pydicom.uid import SecondaryCaptureImageStorage
 
-from node.domain.checked import CheckedFilm
+from node.dicom.files.values import dataset_of
 from node.domain.film import Film
-from node.domain.result import Verdict
-from node.results.capture import build_capture
+from node.domain.result import CheckedFilm, Result, Verdict
+from node.results.picture import draw
 from node.results.presentation import build_presentation
+from node.results.series import beside, pointer_to
 
 KINDS = {"SR": "report", "OT": "picture", "PR": "presentation"}
 """By modality."""
@@ -39,3 +42,25 @@ def prior_to_show(checked: CheckedFilm, load: Callable[[int], Film | None]) -> F
         return None
     prior = load(result.baseline.film)
     return prior if prior and checked.header.same_patient(prior.header) else None
+
+
+SERIES_OFFSET = 100
+
+
+def build_capture(report: Dataset, number: int, film: Film, result: Result, prior: Film | None) -> Dataset:
+    capture = beside(report, film.header, SecondaryCaptureImageStorage, "OT", SERIES_OFFSET, number)
+    capture.set_pixel_data(np.asarray(draw(film, result, prior)), "RGB", 8, generate_instance_uid=False)
+    capture.update(
+        dataset_of(
+            ImageType=["DERIVED", "SECONDARY"],
+            ConversionType="WSD",
+            PatientOrientation=None,
+            ContentDate=capture.InstanceCreationDate,
+            ContentTime=capture.InstanceCreationTime,
+            # It shows dates, and whatever was burnt into the films.
+            BurnedInAnnotation="YES",
+            DerivationDescription="Reduced copies with automated marks. Not for diagnosis.",
+            SourceImageSequence=[pointer_to(each.header) for each in (film, prior) if each],
+        )
+    )
+    return capture

@@ -11,9 +11,8 @@ from pydicom.uid import generate_uid
 
 from models.inference.manifest import Manifest
 from node.dicom.files.selection import FILM_CLASSES
-from node.domain.checked import CheckedFilm
 from node.domain.film import Header
-from node.domain.result import Finding, Result
+from node.domain.result import CheckedFilm, Finding, Result
 from node.results import wording
 
 SCHEME = "99PRIORCHECK"

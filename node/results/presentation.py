@@ -4,8 +4,7 @@ from pydicom import Dataset
 from pydicom.uid import GrayscaleSoftcopyPresentationStateStorage
 
 from node.dicom.files.values import dataset_of
-from node.domain.checked import CheckedFilm
-from node.domain.result import Finding
+from node.domain.result import CheckedFilm, Finding
 from node.results import wording
 from node.results.series import beside, pointer_to
 

@@ -13,9 +13,8 @@ from models.inference.manifest import Manifest, Network
 from node import __version__
 from node.dicom.files.selection import FILM_CLASSES, MAKER
 from node.dicom.files.values import dataset_of
-from node.domain.checked import CheckedFilm
 from node.domain.film import Header
-from node.domain.result import Identity, Result, Verdict
+from node.domain.result import CheckedFilm, Identity, Result, Verdict
 from node.results import wording
 from node.results.groups import SCHEME, STAND_IN_CLASS, groups_of
 from node.results.series import filing

@@ -16,6 +16,7 @@ from node.checks.findings import check_findings, film_probabilities
 from node.domain.film import Film, Header
 from node.domain.result import Finding
 from node.records.films import Films, owner_of
+from node.records.records import Records
 from node.support.errors import NodeError
 
 Region = tuple[int, int, int, int]
@@ -114,7 +115,7 @@ def _upright(film: Film, region: Region) -> Box:
             f"the region {named} is not a box within this image of {columns} by {rows} pixels.\n"
             "Give its left, top, right and bottom."
         )
-    if box := film.analysis.upright_box(Box(left / columns, top / rows, right / columns, bottom / rows)):
+    if box := film.analysis.upright_box(film.header.as_fractions(region)):
         return box
     raise NodeError(f"the region {named} lies in the blank border of the image.\nChoose one on the chest.")
 
@@ -123,3 +124,20 @@ def _days_apart(one: Header, other: Header) -> float:
     if not one.same_patient(other):
         return math.nan
     return abs((one.acquired.date() - other.acquired.date()).days) if one.acquired and other.acquired else math.inf
+
+
+def stored_films(records: Records, name: str) -> list[Film]:
+    """By Study Instance UID, accession number or SOP Instance UID."""
+    images = records.store.images
+    # A study that was fetched or audited has images, but was never forwarded.
+    studies = [study.uid for study in records.store.studies.named(name)] or [name]
+    named = name and ([image for study in studies for image in images.of_study(study)] or images.with_uid(name))
+    if not named:
+        raise NodeError(
+            f"{name!r} is neither a file nor the UID or accession number of a stored study.\n"
+            "Run `priorcheck studies` to see them."
+        )
+    if matching := list(filter(None, (records.reanalyse(image.id) for image in named))):
+        return matching
+    reason = next(filter(None, (image.reason for image in named)), "the present networks have not analysed it")
+    raise NodeError(f"the study {name} has no film to compare: {reason}.\nRun `priorcheck show {name}` to see it.")

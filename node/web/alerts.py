@@ -63,11 +63,7 @@ def review(
         if unchanged := group.version == version and group.reviewable:
             context.records.review(number, AlertState(verdict), context.reviewer, note or None)
     # A form that is sent twice, by a double click, has done what it was meant to.
-    repeated = (group.first.state, group.first.reviewer, group.first.note or "") == (
-        verdict,
-        context.reviewer,
-        note,
-    )
+    repeated = (group.first.state, group.first.reviewer, group.first.note or "") == (verdict, context.reviewer, note)
     if not (unchanged or repeated):
         problem = (
             "This alert changed while you had it open, so your decision was not recorded. Here it is as it stands."

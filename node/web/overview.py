@@ -19,9 +19,7 @@ PAGE, MOST_STATIONS = 50, 15
 
 @router.get("/queue")
 def queue(
-    context: Reviewer,
-    state: State | None = None,
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
+    context: Reviewer, state: State | None = None, before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None
 ) -> Response:
     store, browsing = context.store, context.browsing
     listed = browsing.studies(state, before, PAGE + 1)

@@ -6,7 +6,7 @@ from pydicom import dcmread, uid
 
 from models.imaging.pixels import squash
 from node.dicom.files.reader import read_contents
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from tests.benchmarks.latency import full_size
 from tests.benchmarks.timing import by_turns, compare
 from tests.support import needs

@@ -20,7 +20,7 @@ from models.inference.analyser import Analyser
 from models.inference.manifest import Manifest
 from models.inference.networks import Networks
 from models.inference.picture import Picture
-from node.checks.coverage import check_coverage
+from node.checks.quality import check_coverage
 from node.domain.alerts import Alert
 from node.domain.film import Film, Header
 from node.domain.result import Identity, Result, Verdict

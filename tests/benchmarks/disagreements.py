@@ -12,7 +12,7 @@ from models.inference.networks import Networks
 from node.checks.context import Context
 from node.checks.film import check_film
 from node.checks.report_agreement import SURE, check_agreement, sure_enough
-from node.domain.checked import CheckedFilm
+from node.domain.result import CheckedFilm
 from node.modelops.fit import fit_thresholds, read_sample
 from node.modelops.samples import is_adult
 from node.reports.parser import parse

@@ -9,9 +9,8 @@ from collections import Counter
 from models.indications.fit import FITS, best_of, common_findings, cross_validated, figures, fit_predictor
 from models.training.indications import NETWORK_FITS
 from node.checks.report_agreement import check_agreement
-from node.domain.checked import CheckedFilm
 from node.domain.film import Header
-from node.domain.result import Identity, Result
+from node.domain.result import CheckedFilm, Identity, Result
 from node.records.report_files import Row
 from node.reports.indications import examples_of
 from node.reports.parser import parse

@@ -7,8 +7,7 @@ from pydicom import dcmread
 
 from node.dicom.files.header import read_header
 from node.dicom.files.values import dataset_of
-from node.domain.checked import CheckedFilm
-from node.domain.result import Finding, Identity, Result
+from node.domain.result import CheckedFilm, Finding, Identity, Result
 from node.results.presentation import build_presentation
 from node.results.structured_report import build_report
 from tests.support import needs

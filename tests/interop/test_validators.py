@@ -7,8 +7,8 @@ from pydicom import dcmread
 from node.checks.film import check_film
 from node.dicom.files.reader import read_contents
 from node.dicom.files.values import dataset_of
-from node.domain.checked import CheckedFilm
 from node.domain.film import Film
+from node.domain.result import CheckedFilm
 from node.results.structured_report import Predecessor, build_report
 from tests.support import needs
 from tests.support.films import ANN, BETH, CLEAR, EFFUSIONS, ONE_BOX, THEN_OPACITY, chest, film, save

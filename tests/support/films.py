@@ -13,7 +13,7 @@ from models.inference.picture import Picture
 from node.demo.scenes import breathed
 from node.dicom.files.reader import read_contents
 from node.dicom.files.synthetic import radiograph
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from node.domain.film import Film
 from node.records.analysing import analyse
 from tests.support import needs

@@ -3,7 +3,7 @@
 import numpy as np
 from pydicom import uid
 
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from tests.support.films import chest, film
 
 SYNTAXES = [uid.RLELossless, uid.JPEG2000Lossless, uid.JPEGLSLossless]

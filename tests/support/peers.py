@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from pydicom import dcmread
 
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from node.support.http import private_session
 from tests.support import needs
 from tests.support.ports import reserved_port

@@ -1,6 +1,5 @@
 """Files are decoded in a process of their own, so that one which crashes or hangs a decoder takes only itself down."""
 
-import contextlib
 import os
 import pickle
 import signal
@@ -9,8 +8,9 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from node.dicom.files.reader import Contents
@@ -19,7 +19,7 @@ MOST_MEMORY = 1_000_000_000
 LARGEST_FILM = 256_000_000
 
 
-class Decoder:
+class Decoder(AbstractContextManager["Decoder"]):
     """For one thread. The process starts at once, so that its imports overlap with loading the networks."""
 
     def __init__(self, seconds: float = 60) -> None:
@@ -59,12 +59,9 @@ class Decoder:
 
     def _end(self) -> None:
         self._process.kill()
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             self._process.__exit__(None, None, None)
         self._process.wait()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -81,7 +78,7 @@ class Decoder:
         )
 
 
-class Decoders:
+class Decoders(AbstractContextManager["Decoders"]):
     """For any number of threads. Further processes start only when the first is not enough."""
 
     count = min(max((os.cpu_count() or 1) // 2, 1), 8)
@@ -100,9 +97,6 @@ class Decoders:
                 return decoder.read(source, keywords)
             finally:
                 self._idle.append(decoder)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         for decoder in self._all:
@@ -124,7 +118,7 @@ def _serve() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
         # A core dump would hold a patient's image, unencrypted.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(EOFError):
+    with suppress(EOFError):
         while True:
             pickle.dump(read_contents(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)
             answers.flush()

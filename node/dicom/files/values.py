@@ -1,10 +1,11 @@
-"""Attribute values in and out. A malformed one reads the same as a missing one."""
+"""Attribute values in and out of a data set, and its bytes. A malformed value reads the same as a missing one."""
 
 import re
 from datetime import time
+from io import BytesIO
 from typing import Any
 
-from pydicom import Dataset
+from pydicom import Dataset, dcmwrite
 from pydicom.multival import MultiValue
 
 
@@ -42,3 +43,8 @@ def dataset_of(**attributes: Any) -> Dataset:
     for keyword, written in attributes.items():
         setattr(dataset, keyword, written)
     return dataset
+
+
+def encode(dataset: Dataset) -> bytes:
+    dcmwrite(out := BytesIO(), dataset, enforce_file_format=True)
+    return out.getvalue()

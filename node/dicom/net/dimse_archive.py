@@ -9,8 +9,8 @@ from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, build_role, evt, sop_class
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
+from node.config.peers import tls_context
 from node.config.settings import PACS, Config
-from node.config.tls import tls_context
 from node.dicom.files.selection import FILM_CLASSES
 from node.dicom.files.values import dataset_of
 from node.dicom.net import wire

@@ -10,9 +10,8 @@ from pydicom import Dataset
 from pynetdicom import Association, evt
 from pynetdicom.sop_class import StorageCommitmentPushModel, Verification
 
-from node.config.callers import calls_from
+from node.config.peers import calls_from, tls_context
 from node.config.settings import Config
-from node.config.tls import tls_context
 from node.dicom.net import wire
 from node.dicom.net.arrival import Arrival
 from node.support.errors import NodeError

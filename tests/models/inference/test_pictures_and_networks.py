@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from models.datasets.labelled import LabelledSet
 from models.errors import ModelError
-from models.imaging.boxes import merge
-from models.imaging.geometry import MIRROR, Box, Pose
+from models.imaging.geometry import MIRROR, Box, Pose, merge
 from models.imaging.pixels import to_png
 from models.inference.analysis import Analysis
 from models.inference.manifest import Manifest

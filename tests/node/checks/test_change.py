@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.datasets.alterations import shift_and_rewindow
-from models.imaging.boxes import area
-from models.imaging.geometry import Box, Pose
+from models.imaging.geometry import Box, Pose, area
 from models.imaging.registration import register, subtraction
 from node.checks.change import check_change
 from node.checks.film import check_film

@@ -4,9 +4,8 @@ import pytest
 
 from node.checks.report_agreement import check_agreement, sure_enough
 from node.domain.alerts import AlertKind
-from node.domain.checked import CheckedFilm
 from node.domain.film import Header
-from node.domain.result import Finding, Heart, Identity, Result
+from node.domain.result import CheckedFilm, Finding, Heart, Identity, Result
 from node.reports.parser import parse
 from node.reports.report import Report
 from node.reports.vocabulary import load_vocabulary

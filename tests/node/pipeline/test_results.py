@@ -3,7 +3,7 @@ import time
 
 from pydicom import uid
 
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from tests.support.films import ANN, BETH, LATERAL, chest, film, retaken
 from tests.support.reports import referenced, rejection_note, verdicts
 from tests.support.site import until

@@ -11,7 +11,7 @@ from pydicom import uid
 
 from node.dicom.files.decoder import Decoder
 from node.dicom.files.reader import Refusal
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from tests.support.films import chest, film
 from tests.support.mutations import mutants
 from tests.support.site import until

@@ -10,10 +10,9 @@ from pydicom.tag import Tag
 
 from node.dicom.files.header import can_be_referred_to, read_header
 from node.dicom.files.selection import why_not_a_film
-from node.dicom.files.writer import encode
-from node.domain.checked import CheckedFilm
+from node.dicom.files.values import encode
 from node.domain.film import Header
-from node.domain.result import Finding, Identity, Result, Verdict
+from node.domain.result import CheckedFilm, Finding, Identity, Result, Verdict
 from node.results.presentation import build_presentation
 from node.results.structured_report import build_report
 

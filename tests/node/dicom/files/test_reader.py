@@ -8,8 +8,7 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from models.imaging.geometry import WHOLE
 from node.dicom.files.reader import Refusal, read_contents
-from node.dicom.files.values import dataset_of
-from node.dicom.files.writer import encode
+from node.dicom.files.values import dataset_of, encode
 from tests.support import needs
 from tests.support.films import chest, film, save
 

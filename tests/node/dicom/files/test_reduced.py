@@ -10,7 +10,7 @@ from models.imaging.pixels import squash
 from models.inference.picture import Picture
 from node.dicom.files.pixels import read_greys
 from node.dicom.files.reader import read_contents, read_dataset
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from tests.support import needs
 from tests.support.films import chest, film
 

@@ -12,7 +12,7 @@ from pynetdicom import build_context
 from pynetdicom.sop_class import Verification
 
 from node.dicom.files.reader import read_dataset
-from node.dicom.files.writer import encode
+from node.dicom.files.values import encode
 from node.dicom.net import wire
 from node.support.errors import ConfigError
 from tests.support.films import chest, film

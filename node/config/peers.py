@@ -1,8 +1,11 @@
-"""DICOM TLS: version 1.2 or later, with a certificate at each end."""
+"""Know a configured peer by its address, and by its certificate under TLS 1.2 or later."""
 
+import contextlib
+import ipaddress
+import socket
 import ssl
 
-from node.config.settings import Tls
+from node.config.settings import Peer, Tls
 from node.support.errors import ConfigError
 
 
@@ -21,3 +24,13 @@ def tls_context(settings: Tls, serving: bool) -> ssl.SSLContext:
             "They must be readable PEM files, and the key must belong to the certificate and have no passphrase."
         ) from None
     return context
+
+
+def calls_from(peer: Peer, address: str) -> bool:
+    caller = ipaddress.ip_address(address.split("%")[0])
+    caller = getattr(caller, "ipv4_mapped", None) or caller
+    if any(caller in network for network in peer.addresses):
+        return True
+    with contextlib.suppress(OSError, UnicodeError):
+        return any(ipaddress.ip_address(found[4][0]) == caller for found in socket.getaddrinfo(peer.host, None))
+    return False

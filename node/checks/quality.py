@@ -1,7 +1,10 @@
-"""Are both lungs on the film, whole?"""
+"""Is the image whole and sound? A lung may be cut off, or the station's detector may have a fault."""
 
+import math
 from collections.abc import Iterator
 
+from models.artifacts.marks import Kind
+from models.artifacts.recurrence import RecurringMark
 from models.imaging.anatomy import LEFT_LUNG, RIGHT_LUNG, outline
 from models.imaging.pixels import Pixels
 from node.checks.orientation import side_in_doubt
@@ -33,3 +36,17 @@ def _cuts(anatomy: Pixels) -> Iterator[tuple[str, str, float]]:
             yield side, "apex", widths[0] / widths.max()
             yield side, "base", widths[-1] / widths.max()
             yield side, "side", heights[outer] / heights.max()
+
+
+def detector_alert(station: str, recurring: RecurringMark, patients: int) -> Alert:
+    """`patients` is how many of the station's latest were looked at."""
+    mark = recurring.mark
+    shade = "dark" if mark.strength < 0 else "bright"
+    if mark.kind == Kind.STRIPES:
+        seen, part = f"stripes {1 / math.hypot(mark.x, mark.y):.1f} pixels apart", "grid and detector"
+    elif mark.kind == Kind.BLOT:
+        seen, part = f"a {shade} blot at column {int(mark.x)}, row {int(mark.y)}", "detector and its cover"
+    else:
+        seen, part = f"a {shade} line at {Kind(mark.kind).name.lower()} {int(mark.x + mark.y)}", "detector"
+    source, count = f"station {station}" if station else "stations without a name", len(recurring.films) + 1
+    return AlertKind.QUALITY.alert("detector", count=count, total=patients, source=source, mark=seen, part=part)
