@@ -129,11 +129,8 @@ def _priors(config: Config, name: str) -> str:
         queries.studies_of_patient(archive, "PRIORCHECK-TEST")
         if not isinstance(archive, DimseArchive):
             return "it answers QIDO-RS"
-        ways = [
-            way
-            for way, service in (("get", GET), ("move", MOVE))
-            if peer.retrieve in ("auto", way) and archive.offers(service)
-        ]
+        services = {"get": GET, "move": MOVE}
+        ways = [way for way, service in services.items() if peer.retrieve in ("auto", way) and archive.offers(service)]
     if not ways:
         raise PeerError(
             'it answers C-FIND, but does not let us retrieve.\nAllow C-GET or C-MOVE, or set retrieve = "none".'
@@ -147,11 +144,8 @@ def _messages(config: Config, name: str, send_test: bool) -> str:
         send_message(config, name, json.dumps(new_message("test", "A test from priorcheck doctor.", time.time())))
         return "it took a test message"
     url, smtp = urlsplit(config.notify[name].webhook or ""), config.smtp
-    host, port = (
-        (smtp.host, smtp.port)
-        if smtp and not url.scheme
-        else (url.hostname, url.port or (443 if url.scheme == "https" else 80))
-    )
+    webhook = url.hostname, url.port or (443 if url.scheme == "https" else 80)
+    host, port = (smtp.host, smtp.port) if smtp and not url.scheme else webhook
     try:
         socket.create_connection((host, port), timeout=10).close()
     except OSError as error:

@@ -74,7 +74,9 @@ class Node:
 
     def why_not_ready(self) -> list[str]:
         """What would keep an image sent now from being taken and worked on. The PACS may be away."""
-        faults = [f"{worker.name} is not working" for worker in self.workers if worker.trouble or not worker.is_alive()]
+        faults = [
+            f"{worker.name} is not working" for worker in self.workers if worker.last_error or not worker.is_alive()
+        ]
         if self.store.spool.free_bytes() < self.config.limits.free_disk_mb * 1e6:
             faults.append("the disk is nearly full")
         return ["draining"] if self.draining else faults
@@ -113,13 +115,8 @@ class Node:
             worker.start()
         stack.callback(self._drain)
         address = f"{config.listen.host}:{self.listener.port}"
-        log(
-            "listening",
-            address=address,
-            ae_title=config.listen.ae_title,
-            provider=networks.provider,
-            fallback=networks.fallback,
-        )
+        device = {"provider": networks.provider, "fallback": networks.fallback}
+        log("listening", logging.INFO, address=address, ae_title=config.listen.ae_title, **device)
 
     def _load(self, model: Path) -> Networks:
         manifest = Manifest.load(model)
@@ -145,13 +142,9 @@ class Node:
         }
         self.records, self.manifest = records, manifest
         earlier.close()
-        self.store.node_state.set(
-            NODE,
-            {"pid": os.getpid(), "since": self._since, "version": __version__}
-            | {"model": manifest.version, "model_folder": manifest.folder.name}
-            | config.model_dump(include={"silent", "max_age_days"})
-            | {"provider": networks.provider, "fallback": networks.fallback},
-        )
+        state = {"pid": os.getpid(), "since": self._since, "version": __version__, "provider": networks.provider}
+        state |= {"model": manifest.version, "model_folder": manifest.folder.name, "fallback": networks.fallback}
+        self.store.node_state.set(NODE, state | config.model_dump(include={"silent", "max_age_days"}))
 
     def _step(self, stage: str) -> bool:
         return self._stages[stage]()

@@ -74,11 +74,8 @@ def _unpack(source: Path, scratch: Path, key_file: Path) -> None:
     try:
         with tarfile.open(source, "r:") as archive:
             for member in archive:
-                if (
-                    not MEMBER.fullmatch(member.name)
-                    or not member.isfile()
-                    or not (content := archive.extractfile(member))
-                ):
+                expected = MEMBER.fullmatch(member.name) and member.isfile()
+                if not expected or not (content := archive.extractfile(member)):
                     raise tarfile.TarError
                 make_private_folder((scratch / member.name).parent)
                 file = open_private(scratch / member.name)
@@ -92,7 +89,7 @@ def _unpack(source: Path, scratch: Path, key_file: Path) -> None:
 
 
 def _swap(scratch: Path, folder: Path) -> Path | None:
-    """The fingerprint comes first and the database last, so a swap cut short opens as a loss, not as a store."""
+    """The database is moved last, so a swap that is cut short gives an error at the next start."""
     old = [path for path in (*folder.glob(f"{DATABASE}*"), folder / SPOOL, folder / MODELS) if path.exists()]
     aside = Path(tempfile.mkdtemp(dir=folder, prefix=f"{REPLACED}{time.strftime('%Y%m%d')}-")) if old else None
     if aside:

@@ -1,4 +1,4 @@
-"""Queries for people who are waiting for a page. Each reads a bounded number of rows, however large the store is."""
+"""Queries for the review pages. Each reads a bounded number of rows, however large the store is."""
 
 from typing import Any, NamedTuple
 
@@ -35,10 +35,8 @@ class Browsing(Queries):
 
     def studies(self, state: State | None, before: int | None, limit: int) -> dict[int, Study]:
         """By row number, the latest first. `before` is the row number of the last on the page above."""
-        wanted = {
-            "state = ?": state and state.value,
-            "(last_at, rowid) < (SELECT last_at, rowid FROM studies WHERE rowid = ?)": before,
-        }
+        older = "(last_at, rowid) < (SELECT last_at, rowid FROM studies WHERE rowid = ?)"
+        wanted = {"state = ?": state and state.value, older: before}
         condition, values = _given(wanted)
         sql = f"SELECT rowid, * FROM studies WHERE {condition} ORDER BY last_at DESC, rowid DESC LIMIT ?"
         return {row.pop("rowid"): Study(**row) for row in self._db.rows(sql, *values, limit)}

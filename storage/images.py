@@ -100,7 +100,7 @@ class ImageTable(Table[Image]):
         self._set(image, result=None, appeal=None, arrival_order=None, asked=False)
 
     def withdraw(self, image: int, reason: str) -> None:
-        """Keep only the note that it was skipped."""
+        """Delete its analysis and result, and mark it as skipped."""
         self._set(image, status=Status.SKIPPED, reason=reason, result=None, arrival_order=None)
         for table in ("analyses", "identity_vectors", "scores"):
             self._db.execute(f"DELETE FROM {table} WHERE image = ?", image)
@@ -116,11 +116,8 @@ class ImageTable(Table[Image]):
 
     def unread(self, first: Collection[str], limit: int) -> list[Image]:
         """The longest waiting. Priors go ahead, since a study waits on them, and then the SOP classes in `first`."""
-        for which, values in (
-            ("origin = 'fetched'", ()),
-            (f"sop_class_uid IN ({placeholders(first)})", first),
-            ("1", ()),
-        ):
+        classes = f"sop_class_uid IN ({placeholders(first)})"
+        for which, values in (("origin = 'fetched'", ()), (classes, first), ("1", ())):
             if found := self._where(f"status = 'received' AND {which} ORDER BY received_at LIMIT ?", *values, limit):
                 return found
         return []
@@ -191,9 +188,8 @@ class ImageTable(Table[Image]):
 
     def claim(self, uid: str, now: float) -> bool:
         """Whether `uid` was expected; it is not any more."""
-        return any(
-            until > now for until in self._db.returning("DELETE FROM awaited WHERE uid = ? RETURNING until", uid)
-        )
+        deadlines = self._db.returning("DELETE FROM awaited WHERE uid = ? RETURNING until", uid)
+        return any(until > now for until in deadlines)
 
     def reject(self, uid: str) -> None:
         self._db.execute("REPLACE INTO rejected VALUES (?)", uid)

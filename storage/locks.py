@@ -32,7 +32,7 @@ def is_served(folder: Path) -> bool:
 
 
 class FairLock:
-    """Re-entrant. Whoever waits holds a turnstile, so an audit that takes it over and over cannot shut the node out."""
+    """Re-entrant. A waiter holds a second lock, so an audit that takes it over and over cannot starve the node."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self._lock, self._turnstile = lock(folder, name), lock(folder, f"{name}-turn")

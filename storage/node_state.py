@@ -1,4 +1,4 @@
-"""Small named values that the running node and the commands beside it share."""
+"""Small named values that the running node and the commands share."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""Results, and what is owed to each destination until it says that it has it."""
+"""Results, and the deliveries that each destination has yet to acknowledge."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -60,7 +60,7 @@ class ResultTable(Table[StoredResult]):
         return content
 
     def drop_pictures(self, study: str) -> None:
-        """Their pixels, that is, which would soon outweigh all else in the store."""
+        """Delete their pixels, which would soon take more space than all else in the store."""
         self._db.execute("UPDATE results SET content = x'' WHERE study = ? AND kind = 'picture'", study)
 
     def supersede(self, result: int) -> None:
@@ -68,12 +68,8 @@ class ResultTable(Table[StoredResult]):
 
     def drop_unoffered(self, result: int) -> bool:
         """Forget a result that has never left the node. Returns whether it was one."""
-        return bool(
-            self._db.execute(
-                "DELETE FROM results WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM outbox WHERE result = ?1 AND offered)",
-                result,
-            )
-        )
+        offered = "SELECT 1 FROM outbox WHERE result = ?1 AND offered"
+        return bool(self._db.execute(f"DELETE FROM results WHERE id = ?1 AND NOT EXISTS ({offered})", result))
 
 
 class Outbox(Table[Delivery]):
@@ -94,9 +90,8 @@ class Outbox(Table[Delivery]):
 
     def await_commitment(self, delivery: Delivery, receipt: str, due_at: float) -> None:
         why = "waiting for storage commitment"
-        self._set(
-            delivery.id, state="stored", receipt=receipt, attempts=delivery.attempts + 1, error=why, due_at=due_at
-        )
+        attempts = delivery.attempts + 1
+        self._set(delivery.id, state="stored", receipt=receipt, attempts=attempts, error=why, due_at=due_at)
 
     def mark_uncommitted(self, delivery: int, error: str, due_at: float) -> None:
         self._set(delivery, state="waiting", error=error, due_at=due_at)
@@ -106,9 +101,8 @@ class Outbox(Table[Delivery]):
         return self._set(delivery, offered=True)
 
     def due(self, destination: str, now: float, limit: int = 50) -> list[Delivery]:
-        return self._where(
-            "state != 'sent' AND destination = ? AND due_at <= ? ORDER BY id LIMIT ?", destination, now, limit
-        )
+        owed = "state != 'sent' AND destination = ? AND due_at <= ?"
+        return self._where(f"{owed} ORDER BY id LIMIT ?", destination, now, limit)
 
     def of_result(self, result: int) -> list[Delivery]:
         return self._where("result = ? ORDER BY id", result)
@@ -117,11 +111,8 @@ class Outbox(Table[Delivery]):
         return self._where("state != 'sent' AND destination = ? AND receipt = ?", destination, receipt)
 
     def owes(self, study: str) -> bool:
-        return bool(
-            self._db.value(
-                "SELECT 1 FROM results JOIN outbox ON result = results.id WHERE study = ? AND +state != 'sent'", study
-            )
-        )
+        sql = "SELECT 1 FROM results JOIN outbox ON result = results.id WHERE study = ? AND +state != 'sent'"
+        return bool(self._db.value(sql, study))
 
     def hurry(self, study: str | None = None) -> int:
         """Make what is owed, for one study or for all, due now."""

@@ -49,7 +49,6 @@ class QuestionTable(Queries):
 
     def labelled_by_another(self, question: int, model: str) -> int | None:
         """One of the question's films that `model` has not analysed."""
-        image: int | None = self._db.value(
-            f"SELECT image FROM {LIVE} AND question = ? AND model != ? LIMIT 1", question, model
-        )
+        sql = f"SELECT image FROM {LIVE} AND question = ? AND model != ? LIMIT 1"
+        image: int | None = self._db.value(sql, question, model)
         return image

@@ -43,9 +43,8 @@ class ReportTable(Table[StoredReport]):
     def delete(self, report: int) -> None:
         """With the agreements that quote it."""
         study = "SELECT study FROM images JOIN reports ON image = images.id WHERE reports.id = ?"
-        self._db.execute(
-            f"DELETE FROM agreements WHERE image IN (SELECT id FROM images WHERE study = ({study}))", report
-        )
+        films = f"SELECT id FROM images WHERE study = ({study})"
+        self._db.execute(f"DELETE FROM agreements WHERE image IN ({films})", report)
         self._db.execute("DELETE FROM reports WHERE id = ?", report)
 
     def match(self, report: int, image: int | None) -> None:
@@ -85,9 +84,8 @@ class ReportTable(Table[StoredReport]):
     def release(self, image: int) -> None:
         """The film is no longer the one that its reports were about."""
         self._db.execute("DELETE FROM agreements WHERE image = ?", image)
-        self._db.execute(
-            "UPDATE report_patients SET pending = 1 WHERE report IN (SELECT id FROM reports WHERE image = ?)", image
-        )
+        about = "SELECT id FROM reports WHERE image = ?"
+        self._db.execute(f"UPDATE report_patients SET pending = 1 WHERE report IN ({about})", image)
         self._db.execute("UPDATE reports SET image = NULL WHERE image = ?", image)
 
     def dismissed_doubts(self, kind: str, latest: int) -> tuple[list[float], int]:

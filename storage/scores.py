@@ -8,9 +8,8 @@ from storage.table import Queries
 
 class ScoreTable(Queries):
     def save(self, image: int, station: str, score: float, impostor_score: float | None, similarity: float) -> None:
-        self._db.execute(
-            "REPLACE INTO scores VALUES (?, ?, ?, ?, ?)", image, station, score, impostor_score, similarity
-        )
+        values = image, station, score, impostor_score, similarity
+        self._db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?, ?)", *values)
 
     def delete(self, image: int) -> None:
         self._db.execute("DELETE FROM scores WHERE image = ?", image)
@@ -24,10 +23,8 @@ class ScoreTable(Queries):
 
     def latest(self, count: int) -> list[tuple[float, float]]:
         """Each score with its impostor score."""
-        rows = self._db.rows(
-            "SELECT score, impostor_score FROM scores WHERE impostor_score IS NOT NULL ORDER BY image DESC LIMIT ?",
-            count,
-        )
+        sql = "SELECT score, impostor_score FROM scores WHERE impostor_score IS NOT NULL ORDER BY image DESC LIMIT ?"
+        rows = self._db.rows(sql, count)
         return [(row["score"], row["impostor_score"]) for row in rows]
 
     def drift(self, recent: int = 50, fewest: int = 10, horizon: int = 20_000) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Received objects on disk, each sealed with AES-256-GCM: a 12-byte nonce, the ciphertext, a 16-byte tag."""
+"""Received objects on disk, each encrypted with AES-256-GCM: a 12-byte nonce, the ciphertext, a 16-byte tag."""
 
 import contextlib
 import os
@@ -66,8 +66,8 @@ class Spool:
 
     def read(self, name: str) -> bytes:
         try:
-            sealed = memoryview((self.folder / name).read_bytes())
-            return AESGCM(self._key).decrypt(sealed[:NONCE], sealed[NONCE:], name.encode())
+            encrypted = memoryview((self.folder / name).read_bytes())
+            return AESGCM(self._key).decrypt(encrypted[:NONCE], encrypted[NONCE:], name.encode())
         except (FileNotFoundError, InvalidTag, ValueError):
             raise StoreError("its file in the spool is missing or damaged; send it again") from None
 

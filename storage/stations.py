@@ -46,9 +46,8 @@ class StationTable(Table[StoredFault]):
 
     def add_marks(self, station: str, image: int, acquired: int | None, content: bytes, beside: list[int]) -> None:
         """Of the station's other films' marks, only those of the images in `beside` stay."""
-        self._db.execute(
-            f"DELETE FROM film_marks WHERE station = ? AND image NOT IN ({placeholders(beside)})", station, *beside
-        )
+        others = f"station = ? AND image NOT IN ({placeholders(beside)})"
+        self._db.execute(f"DELETE FROM film_marks WHERE {others}", station, *beside)
         self._db.execute("REPLACE INTO film_marks VALUES (NULL, ?, ?, ?, ?)", image, station, acquired, content)
 
     def model(self, station: str) -> bytes | None:

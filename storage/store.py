@@ -43,11 +43,8 @@ class Store(AbstractContextManager["Store"]):
         try:
             make_private_folder(folder)
             # Files that another user left here, root above all, would lock the node out of its own store.
-            if (
-                (folder / SPOOL).exists()
-                and os.name == "posix"
-                and (owner := (folder / SPOOL).stat().st_uid) != os.geteuid()
-            ):
+            spool = folder / SPOOL
+            if spool.exists() and os.name == "posix" and (owner := spool.stat().st_uid) != os.geteuid():
                 raise StoreError(f"the store in {folder} belongs to user {owner}.\nRun this as the node's user.")
             with lock(folder, "open"):
                 self._open(key_file)
@@ -95,7 +92,7 @@ class Store(AbstractContextManager["Store"]):
                 raise StoreError(f"an older priorcheck is running on {self.folder}.\nStop it, and start this one.")
             migrate(self.db)
         if not fingerprint.exists():
-            # From here on a missing database is a loss, and never a reason to start afresh.
+            # From here on a missing database is an error, and no empty one is made in its place.
             self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             write_private(fingerprint, f"{self.key.fingerprint}\n".encode())
 

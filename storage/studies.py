@@ -158,7 +158,5 @@ class StudyTable(Table[Study]):
     def _move(self, study: Study, **values: Any) -> None:
         values = {"reason": None, "due_at": 0, "attempts": 0} | values
         changes = ", ".join(f"{name} = ?" for name in values)
-        self._db.execute(
-            f"UPDATE studies SET {changes} WHERE uid = ? AND revision = ? AND state = ?",
-            *(*values.values(), study.uid, study.revision, study.state),
-        )
+        sql = f"UPDATE studies SET {changes} WHERE uid = ? AND revision = ? AND state = ?"
+        self._db.execute(sql, *values.values(), study.uid, study.revision, study.state)

@@ -31,12 +31,8 @@ class Tombstones:
 
     def times(self) -> dict[str, float]:
         """For each mark, when it was last forgotten."""
-        lines = (
-            line.split()
-            for path in (self._inside, self.beside_key)
-            if path.exists()
-            for line in path.read_text().splitlines()
-        )
+        files = (path for path in (self._inside, self.beside_key) if path.exists())
+        lines = (line.split() for path in files for line in path.read_text().splitlines())
         return dict(sorted((parts[0], float(parts[1])) for parts in lines if len(parts) == 2))
 
     def _append(self, path: Path, name: str, now: float) -> None:

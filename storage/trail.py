@@ -14,11 +14,8 @@ class Trail(Queries):
 
     def latest(self, limit: int, patient: str | None = None) -> list[dict[str, Any]]:
         whose = "?1 IS NULL" if patient is None else "patient = ?1"
-        return self._db.rows(
-            f"SELECT at, user, action, subject, patient FROM trail WHERE {whose} ORDER BY id DESC LIMIT ?2",
-            patient,
-            limit,
-        )
+        sql = f"SELECT at, user, action, subject, patient FROM trail WHERE {whose} ORDER BY id DESC LIMIT ?2"
+        return self._db.rows(sql, patient, limit)
 
     def patients(self) -> list[str]:
         return self._db.column("SELECT DISTINCT patient FROM trail WHERE patient IS NOT NULL")

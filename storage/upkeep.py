@@ -39,7 +39,7 @@ def sweep_spool(store: Store) -> None:
 
 
 def expire(store: Store, now: float, films: float, failed: float, skipped: float, trail: float, reports: float) -> None:
-    """Apply the retention periods, in days. Nothing goes while it is still being worked on, or awaits review."""
+    """Apply the retention periods, in days. Nothing is deleted while it is still being worked on, or awaits review."""
     for condition, days in (
         ("status = 'analysed'", films),
         ("status = 'unreadable'", failed),
@@ -50,9 +50,8 @@ def expire(store: Store, now: float, films: float, failed: float, skipped: float
         old = f"SELECT id FROM images WHERE {condition} AND received_at < ? AND {FINISHED} AND {UNCLAIMED} LIMIT 500"
         while True:
             with store.transaction():
-                studies = store.db.returning(
-                    f"DELETE FROM images WHERE id IN ({old}) RETURNING study", now - days * DAY
-                )
+                sql = f"DELETE FROM images WHERE id IN ({old}) RETURNING study"
+                studies = store.db.returning(sql, now - days * DAY)
                 for study in set(studies):
                     store.db.execute(EMPTY_STUDY, study)
             if not studies:
@@ -65,16 +64,12 @@ def expire(store: Store, now: float, films: float, failed: float, skipped: float
 
 def erase(store: Store, patient: str, images: Sequence[int], every_study: bool, before: float) -> None:
     """Delete the images, the patient's results and studies that go with them, and the patient's name in the trail."""
-    studies = {
-        study
-        for image in images
-        for study in store.db.returning("DELETE FROM images WHERE id = ? RETURNING study", image)
-    }
+    sql = "DELETE FROM images WHERE id = ? RETURNING study"
+    studies = {study for image in images for study in store.db.returning(sql, image)}
     if every_study:
         # A film that was re-filed has left a result behind under its former patient.
-        studies.update(
-            store.db.column("SELECT study FROM results WHERE patient = ? AND created_at <= ?", patient, before)
-        )
+        filed = "SELECT study FROM results WHERE patient = ? AND created_at <= ?"
+        studies.update(store.db.column(filed, patient, before))
         studies.update(store.db.column("SELECT uid FROM studies WHERE patient = ? AND last_at <= ?", patient, before))
     for study in studies:
         store.db.execute("DELETE FROM results WHERE study = ? AND patient = ?", study, patient)

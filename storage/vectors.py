@@ -53,10 +53,8 @@ class VectorIndex:
         self._seen = self._highest = self._searches = 0
 
     def save(self, image: int, owner: str, vector: Vectors) -> None:
-        self._db.execute(
-            f"REPLACE INTO {self._table} (image, model, owner, vector) VALUES (?, ?, ?, ?)",
-            *(image, self._model, owner, vector.astype(STORED).tobytes()),
-        )
+        sql = f"REPLACE INTO {self._table} (image, model, owner, vector) VALUES (?, ?, ?, ?)"
+        self._db.execute(sql, image, self._model, owner, vector.astype(STORED).tobytes())
 
     def change_owner(self, image: int, owner: str) -> None:
         """As a new row, which is what indexes in memory follow."""
@@ -84,10 +82,9 @@ class VectorIndex:
     def latest(self, most: int) -> list[Hit]:
         """Straight from the table, so that the rest need not be read."""
         sql = f"SELECT * FROM {self._table} WHERE model = ? ORDER BY id DESC LIMIT ?"
-        return [
-            Hit(row["image"], row["owner"], np.frombuffer(row["vector"], STORED).astype(np.float32))
-            for row in self._db.rows(sql, self._model, most)
-        ]
+        rows = self._db.rows(sql, self._model, most)
+        vectors = (np.frombuffer(row["vector"], STORED).astype(np.float32) for row in rows)
+        return [Hit(row["image"], row["owner"], vector) for row, vector in zip(rows, vectors, strict=True)]
 
     def count_owners(self) -> int:
         self._follow()

@@ -51,10 +51,8 @@ class View:
         """The square that reaches `half` from a point, both in pixels of the stored image."""
         left, top, right, bottom = self.box
         across, down = np.array(self.pixels.shape[::-1]) / (right - left, bottom - top)
-        size, centre = (
-            (math.ceil(2 * half * across), math.ceil(2 * half * down)),
-            ((x - left) * across, (y - top) * down),
-        )
+        size = math.ceil(2 * half * across), math.ceil(2 * half * down)
+        centre = (x - left) * across, (y - top) * down
         patch = cv2.getRectSubPix(self.pixels, size, (centre[0] - 0.5, centre[1] - 0.5)).astype(np.float32) / 255
         how = cv2.INTER_AREA if min(size) > CLOSE_UP else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(patch, (CLOSE_UP, CLOSE_UP), interpolation=how))

@@ -8,7 +8,7 @@ from models.artifacts.blots import View, is_blot
 from models.artifacts.marks import FilmMarks, Kind, Mark
 
 PATIENTS = 20
-"""How many of a station's latest patients are weighed, by one film each."""
+"""How many of a station's latest patients are looked at, by one film each."""
 NEEDED: dict[int, int] = {Kind.COLUMN: 9, Kind.ROW: 9, Kind.STRIPES: 6, Kind.BLOT: 10}
 """On how many of them a mark must be seen."""
 LOOKED_AT = 13
@@ -46,11 +46,8 @@ def recurring(
 
 def has_gone(places: Sequence[FilmMarks], recent: Sequence[FilmMarks]) -> bool:
     """Whether a fault is now seen so seldom that it has been mended. Far fewer films keep a fault than raise one."""
-    return all(
-        count < NEEDED[mark.kind] // 2
-        for place in places
-        for mark, count in zip(place.marks, place.shown_by(recent).sum(axis=2).max(axis=1), strict=True)
-    )
+    counts = (zip(place.marks, place.shown_by(recent).sum(axis=2).max(axis=1), strict=True) for place in places)
+    return all(count < NEEDED[mark.kind] // 2 for mark, count in itertools.chain(*counts))
 
 
 def _is_solid(spot: FilmMarks, latest: Sequence[FilmMarks], way: int, view_of: Callable[[int], View | None]) -> bool:

@@ -34,7 +34,7 @@ class Windows:
 
     @classmethod
     def initial(cls) -> Self:
-        """Cosines, each weighed by its frequency, are near the components of any natural picture."""
+        """Cosines, each weighted by its frequency, are near the components of any natural picture."""
         frequencies = np.hypot(*np.indices((SIDE, SIDE))).ravel()[1:]
         return cls(np.diag(4 * frequencies).astype(np.float32))
 

@@ -63,14 +63,8 @@ def fit_gate(examples: GateExamples) -> Gate:
     # Every lateral is a copy of very few, so new ones score lower. Even odds for the two classes make up for that.
     kinds[0][-1] += np.log(len(frontal) / len(laterals))
     whitener = np.linalg.cholesky(spread.precision_).astype(np.float16).astype(np.float32)
-    return Gate(
-        spread.location_.astype(np.float32),
-        whitener,
-        np.array(kinds, np.float32),
-        usual,
-        usual * STRANGE,
-        usual * LIMIT,
-    )
+    mean, limits = spread.location_.astype(np.float32), (usual, usual * STRANGE, usual * LIMIT)
+    return Gate(mean, whitener, np.array(kinds, np.float32), *limits)
 
 
 def _features(identities: Sequence[IdentityOutput]) -> Floats:

@@ -1,4 +1,4 @@
-"""Fit the identity regression, its filler and its thresholds on trials with known answers."""
+"""Fit the identity regression, its imputer and its thresholds on trials with known answers."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -56,7 +56,7 @@ Scorer = Callable[[Floats], Floats]
 
 
 def fit_identity(trials: Trials) -> IdentityCalibration:
-    """Uses the filler that does better on patients left out, and reads the thresholds off their scores."""
+    """Uses the imputer that does better on patients left out, and reads the thresholds off their scores."""
     scorers = {method: cross_validated(trials, method) for method in METHODS}
     method = min(METHODS, key=lambda name: np.mean(list(losses_when_missing(trials, scorers[name]).values())))
     scores = scorers[method](trials.evidence)
@@ -114,7 +114,5 @@ def _denoising(plain: Imputer, damaged: Floats, whole: Floats) -> Imputer:
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit(plain(damaged), plain(whole)[:, : whole.shape[1]])
-    layers = [
-        (weights.tolist(), bias.tolist()) for weights, bias in zip(network.coefs_, network.intercepts_, strict=True)
-    ]
+    layers = [(each.tolist(), bias.tolist()) for each, bias in zip(network.coefs_, network.intercepts_, strict=True)]
     return plain.model_copy(update={"method": "autoencoder", "layers": layers})

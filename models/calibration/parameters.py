@@ -5,7 +5,7 @@ Where a field has two aliases, the second is its name in the files that 0.1.0 wr
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, Field, model_validator
@@ -45,7 +45,7 @@ class Imputer(BaseModel, frozen=True):
             guess = np.concatenate([values, flags], axis=-1)
             for depth, (weights, bias) in enumerate(self.layers):
                 guess = (guess.clip(0) if depth else guess) @ weights + bias
-            # A guess may speak for a film, but never against it.
+            # An imputed value may lower the misfile score, but never raise it.
             values = np.where(missing, guess.clip(max=0), values)
         return np.concatenate([values, flags], axis=-1)
 
@@ -163,15 +163,10 @@ class Calibration:
 
     def save(self, folder: Path) -> None:
         (folder / THRESHOLDS).write_text(self.thresholds.model_dump_json(indent=1) + "\n", "utf-8")
-        np.savez_compressed(
-            folder / ARRAYS,
-            mean=self.gate.mean,
-            whitener=self.gate.whitener.astype(np.float16),
-            kinds=self.gate.kinds,
-            limits=[self.gate.usual, self.gate.strange, self.gate.limit],
-            cohort_mean=self.population.mean,
-            cohort_covariance=self.population.covariance.astype(np.float32),
-        )
+        gate, mean, covariance = self.gate, self.population.mean, self.population.covariance.astype(np.float32)
+        arrays: dict[str, Any] = {"mean": gate.mean, "whitener": gate.whitener.astype(np.float16), "kinds": gate.kinds}
+        limits = [gate.usual, gate.strange, gate.limit]
+        np.savez_compressed(folder / ARRAYS, **arrays, limits=limits, cohort_mean=mean, cohort_covariance=covariance)
 
 
 class Evidence(NamedTuple):
@@ -188,7 +183,7 @@ class Evidence(NamedTuple):
     crowding: float
     priors_crowding: float
     opacity: float
-    """Disease hides the anatomy by which a person is known."""
+    """Disease hides the anatomy that identifies a person."""
     nearest_other_lead: float
     sex_conflict: float
     age_conflict: float

@@ -1,4 +1,4 @@
-"""What a site's own traffic says, without labels: how alike its strangers look, and how often it would alert."""
+"""What a site's own films show, without labels: how alike its strangers look, and how often it would alert."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ FOREIGN = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """How different patients' identity vectors lie. At a hospital unlike the training one, they all lean one way."""
+    """How different patients' identity vectors lie. At a hospital unlike the training one, their mean is shifted."""
 
     mean: Floats
     covariance: Floats
@@ -29,7 +29,7 @@ class Population:
         return cls(mean, np.cov(unit(vectors - mean).T))
 
     def adapted(self, vectors: Floats) -> "Population":
-        """This cohort, moved towards a site's `vectors` (one for each patient) as far as their number warrants."""
+        """This population, moved towards a site's `vectors` (one for each patient) as far as their number warrants."""
         count = len(vectors)
         if count < FEWEST_PATIENTS:
             return self

@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
-from models.classifiers.inputs import Example, TrainingSet, View, whole_lessons
+from models.classifiers.inputs import Example, TrainingSet, View, whole_film_sets
 from models.classifiers.sliding import SlidingScorer, SlidingTrainer
 from models.errors import ModelError
 from models.imaging.geometry import Box
@@ -57,7 +57,7 @@ class Scorer:
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """The figures are from patients left out. They are a little kind, since the head was chosen by them."""
+    """The figures are from patients left out. They are a little optimistic, since the head was chosen by them."""
 
     scorer: Scorer
     auc: float
@@ -73,25 +73,22 @@ class Head:
 
 
 def fit_head(examples: Sequence[Example]) -> Head:
-    """The same examples give the same head. Raises if they are too few, or teach nothing."""
-    answers, patients = (
-        np.array([each.answer for each in examples], bool),
-        np.array([each.patient for each in examples]),
-    )
+    """The same examples give the same head. Raises if they are too few, or no head beats chance."""
+    answers = np.array([each.answer for each in examples], bool)
+    patients = np.array([each.patient for each in examples])
     yes, no = len(set(patients[answers])), len(set(patients[~answers]))
     if min(yes, no) < FEWEST_PATIENTS:
         raise ModelError(
             f"the labels say yes of {yes} patients and no of {no}.\nLabel at least {FEWEST_PATIENTS} of each."
         )
     boxes = [box for each in examples for box, answer in each.regions if answer]
-    trainer = SlidingTrainer(SlidingScorer.fitting(boxes)) if boxes else whole_lessons
+    trainer = SlidingTrainer(SlidingScorer.fitting(boxes)) if boxes else whole_film_sets
     scores: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(len(examples)))
-    for fitted_on, left_out in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
-        answers, answers, patients
-    ):
+    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    for fitted_on, left_out in folds.split(answers, answers, patients):
         for scorer in _scorers(trainer([examples[each] for each in fitted_on])):
             scores[scorer.method, scorer.view.name][left_out] = [
-                scorer.score(examples[each].analysis)[0] for each in left_out
+                scorer.score(examples[at].analysis)[0] for at in left_out
             ]
     # A patient with many films counts once.
     weights = np.array([1 / np.sum((patients == each.patient) & (answers == each.answer)) for each in examples])
@@ -115,7 +112,7 @@ def fit_head(examples: Sequence[Example]) -> Head:
     )
 
 
-def _scorers(lessons: Iterable[TrainingSet]) -> Iterator[Scorer]:
-    for view, yes, no in lessons:
+def _scorers(training_sets: Iterable[TrainingSet]) -> Iterator[Scorer]:
+    for view, yes, no in training_sets:
         for method in METHODS:
             yield Scorer(method, view, Classifier(method, yes, no))

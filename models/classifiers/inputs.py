@@ -1,4 +1,4 @@
-"""What a head sees of a film, and what it is taught from."""
+"""What a head sees of a film, and what it is fitted on."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ WHOLE_VIEWS = (
 )
 
 
-def whole_lessons(examples: Sequence[Example]) -> Iterator[TrainingSet]:
+def whole_film_sets(examples: Sequence[Example]) -> Iterator[TrainingSet]:
     answers = np.array([each.answer for each in examples])
     for view in WHOLE_VIEWS:
         vectors = np.concatenate([view.parts(each.analysis)[0] for each in examples])

@@ -44,10 +44,8 @@ class SlidingScorer:
         small, reach = self._small(analysis), CELL * CELLS
         x, y = (box.left + box.right) / 2 * self.side - 0.5, (box.top + box.bottom) / 2 * self.side - 0.5
         shifts = (0, 0), (-1.3, -1.3), (-1.3, 1.3), (1.3, -1.3), (1.3, 1.3)
-        patches = [
-            np.asarray(cv2.getRectSubPix(small, (reach, reach), (x + right, y + down)), np.uint8)
-            for right, down in shifts
-        ]
+        centres = ((x + right, y + down) for right, down in shifts)
+        patches = [np.asarray(cv2.getRectSubPix(small, (reach, reach), centre), np.uint8) for centre in centres]
         return np.concatenate([_windows(_histograms(each)) for patch in patches for each in (patch, patch[:, ::-1])])
 
     def box(self, window: int) -> Box:
@@ -68,9 +66,7 @@ class SlidingTrainer:
         self._cells = WeakKeyDictionary[Analysis, Floats]()
 
     def __call__(self, examples: Sequence[Example]) -> Iterator[TrainingSet]:
-        drawn = [
-            (self._slider.examples(each.analysis, box), answer) for each in examples for box, answer in each.regions
-        ]
+        drawn = [(self._slider.examples(each.analysis, box), yes) for each in examples for box, yes in each.regions]
         yes = np.concatenate([vectors for vectors, answer in drawn if answer])
         clear = [each.analysis for each in examples if not each.answer]
         background = np.concatenate(

@@ -16,9 +16,8 @@ def rewindow(pixels: Pixels, random: Random) -> Pixels:
 
 
 def reencode(pixels: Pixels, random: Random) -> Pixels:
-    return from_file(
-        cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(50, 91))])[1].tobytes()
-    )
+    quality = int(random.integers(50, 91))
+    return from_file(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())
 
 
 def resize(pixels: Pixels, random: Random) -> Pixels:

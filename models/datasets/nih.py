@@ -61,13 +61,9 @@ class NihSet(FilmSet):
                 split = split_of(patient)
                 if tested:
                     split = TEST if patient in tested else DEV if split == DEV else TRAIN
-                yield Labelled(
-                    film=entry.image,
-                    patient=patient,
-                    split=split,
-                    age=entry.age if entry.age <= OLDEST else None,
-                    **entry.model_dump(include={"order", "sex", "view", "labels"}),
-                )
+                known = entry.model_dump(include={"order", "sex", "view", "labels"})
+                age = entry.age if entry.age <= OLDEST else None
+                yield Labelled(film=entry.image, patient=patient, split=split, age=age, **known)
 
 
 def patient_of(image: str) -> str:

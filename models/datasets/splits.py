@@ -29,10 +29,8 @@ def with_splits(films: Sequence[Labelled]) -> list[Labelled]:
                 f"the patient of {film.film!r} is in the splits {given[film.owner]!r} and {film.split!r}.\n"
                 "Put each patient in one, or leave the splits out."
             )
-    return [
-        film if film.split else film.model_copy(update={"split": given.get(film.owner) or split_of(film.owner)})
-        for film in films
-    ]
+    splits = (film.split or given.get(film.owner) or split_of(film.owner) for film in films)
+    return [film.model_copy(update={"split": split}) for film, split in zip(films, splits, strict=True)]
 
 
 def held_out(films: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:

@@ -43,10 +43,8 @@ def cardiothoracic_ratio(anatomy: Pixels) -> float | None:
     if beside < 0.6 or min(heart.left - chest.left, chest.right - heart.right) < 1 / columns:
         return None
     # A heart is round. Where its outline has run out into a shadow beside it, it is not.
-    border = max(
-        cv2.findContours((anatomy == HEART).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0],
-        key=cv2.contourArea,
-    )
+    borders, _ = cv2.findContours((anatomy == HEART).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    border = max(borders, key=cv2.contourArea)
     if cv2.contourArea(border) < ROUND * cv2.contourArea(cv2.convexHull(border)):
         return None
     return (heart.right - heart.left) / (chest.right - chest.left)

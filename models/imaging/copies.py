@@ -48,9 +48,8 @@ def detail_agreement(one: Pixels, other: Pixels) -> float:
 def _sized(pixels: Pixels, long_side: int) -> Pixels:
     scale = long_side / max(pixels.shape)
     size = max(round(pixels.shape[1] * scale), TILE), max(round(pixels.shape[0] * scale), TILE)
-    return np.asarray(
-        cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC), np.uint8
-    )
+    how = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(pixels, size, interpolation=how), np.uint8)
 
 
 def _fit(one: Pixels, other: Pixels) -> NDArray[Any] | None:
@@ -65,11 +64,9 @@ def _fit(one: Pixels, other: Pixels) -> NDArray[Any] | None:
     matches = [best for best, second in pairs if best.distance < 0.8 * second.distance]
     if len(matches) < FEWEST_KEYPOINTS:
         return None
-    fit, agreeing = cv2.estimateAffine2D(
-        np.array([points[match.queryIdx].pt for match in matches], np.float32),
-        np.array([other_points[match.trainIdx].pt for match in matches], np.float32),
-        ransacReprojThreshold=2.0,
-    )
+    these = np.array([points[match.queryIdx].pt for match in matches], np.float32)
+    those = np.array([other_points[match.trainIdx].pt for match in matches], np.float32)
+    fit, agreeing = cv2.estimateAffine2D(these, those, ransacReprojThreshold=2.0)
     return None if fit is None or agreeing.sum() < FEWEST_KEYPOINTS else fit.astype(np.float32)
 
 

@@ -20,12 +20,8 @@ class Box(NamedTuple):
     def within(self, outer: "Box") -> "Box":
         """This box in the whole image, given that it was measured inside `outer`."""
         width, height = outer.right - outer.left, outer.bottom - outer.top
-        return Box(
-            outer.left + self.left * width,
-            outer.top + self.top * height,
-            outer.left + self.right * width,
-            outer.top + self.bottom * height,
-        )
+        corner, size = outer[:2] * 2, (width, height) * 2
+        return Box(*(start + edge * side for edge, start, side in zip(self, corner, size, strict=True)))
 
     def inside(self, outer: "Box") -> "Box":
         """The inverse of `within`."""
@@ -33,12 +29,8 @@ class Box(NamedTuple):
         return Box(*((edge - start) / side for edge, start, side in zip(self, corner, size, strict=True)))
 
     def in_pixels(self, columns: int, rows: int) -> tuple[int, int, int, int]:
-        return (
-            round(self.left * columns),
-            round(self.top * rows),
-            round(self.right * columns),
-            round(self.bottom * rows),
-        )
+        left, top, right, bottom = self
+        return round(left * columns), round(top * rows), round(right * columns), round(bottom * rows)
 
 
 WHOLE = Box(0.0, 0.0, 1.0, 1.0)

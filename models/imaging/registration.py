@@ -54,9 +54,8 @@ class Registration:
         """A square copy of the second picture, as it lies on the first."""
         cells = _cells(len(image))
         matrix = (cells @ self.matrix @ np.linalg.inv(cells))[:2]
-        return cv2.warpAffine(
-            image, matrix, image.shape, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
-        )
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, matrix, image.shape, flags=flags, borderMode=border)
 
 
 def register(film: Chest, prior: Chest) -> Registration | None:
@@ -69,13 +68,10 @@ def register(film: Chest, prior: Chest) -> Registration | None:
     start = _frame(prior, chests[1]) @ np.linalg.inv(_frame(film, chests[0])) if chests[0] and chests[1] else np.eye(3)
     cells, corners = _cells(COARSE), np.array([[0.15, 0.85, 0.15, 0.85], [0.15, 0.15, 0.75, 0.75], [1, 1, 1, 1]])
     with contextlib.suppress(cv2.error):  # it did not converge
-        agreement, fit = cv2.findTransformECC(
-            _structure(squash(film.pixels, COARSE), 8),
-            _structure(squash(prior.pixels, COARSE), 8),
-            (cells @ start @ np.linalg.inv(cells))[:2].astype(np.float32),
-            cv2.MOTION_AFFINE,
-            (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-3),
-        )
+        now, before = (_structure(squash(each.pixels, COARSE), 8) for each in (film, prior))
+        guess = (cells @ start @ np.linalg.inv(cells))[:2].astype(np.float32)
+        stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-3
+        agreement, fit = cv2.findTransformECC(now, before, guess, cv2.MOTION_AFFINE, stop)
         refined = np.linalg.inv(cells) @ np.vstack([fit, [0, 0, 1]]) @ cells
         if agreement > 0.4 and np.abs((refined - start) @ corners).max() < FURTHEST_REFINEMENT:
             return Registration(refined)

@@ -1,4 +1,4 @@
-"""Fit rankers of likely findings in several ways, and compare them on patients that they have not seen."""
+"""Fit predictors of likely findings in several ways, and compare them on patients that they have not seen."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +18,7 @@ FOLDS, ENOUGH_FOR_ONE_FOLD = 5, 20_000
 TOPS = 1, 3, 10
 
 Fit = Callable[[Inputs, Floats], dict[str, Any]]
-"""From inputs and which findings each had, to a Ranker's `weights` or `trees`."""
+"""From inputs and which findings each had, to a Predictor's `weights` or `trees`."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,8 @@ def fit_dart(inputs: Inputs, truth: Floats) -> dict[str, Any]:
     settings = {"objective": "binary", "boosting": "dart", "num_leaves": 6, "learning_rate": 0.15, "drop_rate": 0.03}
     settings |= {"min_data_in_leaf": 10, "lambda_l2": 5, "seed": 0, "verbosity": -1}
     table = inputs.table
-    return {
-        "trees": [lightgbm.train(settings, lightgbm.Dataset(table, each), 60).model_to_string() for each in truth.T]
-    }
+    boosters = (lightgbm.train(settings, lightgbm.Dataset(table, each), 60) for each in truth.T)
+    return {"trees": [booster.model_to_string() for booster in boosters]}
 
 
 FITS: dict[Method, Fit] = {"frequency": lambda inputs, truth: {}, "logistic": fit_logistic, "dart": fit_dart}
@@ -64,24 +63,21 @@ def common_findings(examples: Sequence[Example]) -> list[str]:
 def fit_predictor(examples: Sequence[Example], findings: list[str], method: Method, fit: Fit) -> Predictor:
     """A word that few patients' requests have, as a name would be, is not kept."""
     uses = Counter(word for _, word in {(each.patient, word) for each in examples for word in each.request.words})
-    words = sorted((word for word in uses if uses[word] >= FEWEST_PATIENTS), key=lambda word: (-uses[word], word))[
-        :MOST_KNOWN
-    ]
+    common = (word for word in uses if uses[word] >= FEWEST_PATIENTS)
+    words = sorted(common, key=lambda word: (-uses[word], word))[:MOST_KNOWN]
     # Two blank requests, one with every finding and one with none, keep each chance off 0 and 1.
     truth = np.concatenate([_truth(examples, findings), [[0] * len(findings), [1] * len(findings)]])
     inputs = Inputs.of([*(each.request for each in examples), Request(()), Request(())], words)
-    return Predictor(
-        method=method, findings=findings, shares=truth.mean(axis=0).tolist(), words=words, **fit(inputs, truth)
-    )
+    shares = truth.mean(axis=0).tolist()
+    return Predictor(method=method, findings=findings, shares=shares, words=words, **fit(inputs, truth))
 
 
 def cross_validated(examples: Sequence[Example], findings: list[str], method: Method, fit: Fit) -> dict[str, float]:
     judged, chances = list[Example](), []
     for fold in range(1 if len(examples) >= ENOUGH_FOR_ONE_FOLD else FOLDS):
         out = [int(FOLDS * lot(each.patient)) == fold for each in examples]
-        predictor = fit_predictor(
-            [each for each, left in zip(examples, out, strict=True) if not left], findings, method, fit
-        )
+        kept = [each for each, left in zip(examples, out, strict=True) if not left]
+        predictor = fit_predictor(kept, findings, method, fit)
         judged += (held := [each for each, left in zip(examples, out, strict=True) if left])
         chances.append(predictor.chances([each.request for each in held]))
     return figures(np.concatenate(chances), judged, findings)

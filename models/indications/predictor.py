@@ -1,4 +1,4 @@
-"""From why a film was asked for, the chance of each finding. A ranker is plain JSON, and runs without torch."""
+"""From why a film was asked for, the chance of each finding. A predictor is plain JSON, and runs without torch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,9 +47,8 @@ class Inputs:
     def table(self) -> Any:
         """A sparse matrix with a column for whether each word is there, and then the person's."""
         rows, places = np.nonzero(self.words)
-        counts = sparse.csr_matrix(
-            (np.ones(len(rows)), (rows, self.words[rows, places] - 1)), (len(self.words), self.known)
-        )
+        cells = rows, self.words[rows, places] - 1
+        counts = sparse.csr_matrix((np.ones(len(rows)), cells), (len(self.words), self.known))
         return sparse.hstack([counts.sign(), self.person], "csr")
 
 
@@ -83,9 +82,7 @@ class Predictor(BaseModel, frozen=True):
     def joined(self, chances: Floats, film: Mapping[str, float]) -> Floats:
         """The film's odds, moved as the request moves the usual ones. The two are taken to be independent."""
         usual = log_odds(np.array(self.shares))
-        seen = log_odds(
-            np.array([film.get(name, share) for name, share in zip(self.findings, self.shares, strict=True)])
-        )
+        seen = log_odds(np.array([film.get(*usually) for usually in zip(self.findings, self.shares, strict=True)]))
         return np.asarray(expit(seen + log_odds(chances) - usual))
 
 

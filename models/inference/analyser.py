@@ -28,10 +28,8 @@ def straighten(networks: Networks, pictures: Sequence[Picture]) -> list[Straight
     poses = [identity.pose(SURE_OF_POSE) for identity in identities]
     upright = [pose.undo(picture.pixels) for pose, picture in zip(poses, pictures, strict=True)]
     again = iter(networks.identify([pixels for pixels, pose in zip(upright, poses, strict=True) if pose != UPRIGHT]))
-    return [
-        Straightened(pixels, pose, identity if pose == UPRIGHT else next(again))
-        for pixels, pose, identity in zip(upright, poses, identities, strict=True)
-    ]
+    identities = [each if pose == UPRIGHT else next(again) for each, pose in zip(identities, poses, strict=True)]
+    return list(map(Straightened, upright, poses, identities))
 
 
 @dataclass(frozen=True)

@@ -137,11 +137,8 @@ class Manifest(BaseModel, frozen=True):
 
     def check_tensors(self, name: str, widths: Mapping[str, int | str]) -> None:
         """Refuse a file whose input and outputs, each given with its last dimension, are not those described here."""
-        stated = {
-            "film": self.networks[name].size,
-            "traits": len(self.traits.names) + POSES,
-            "labels": len(self.labels),
-        }
+        traits, size = len(self.traits.names) + POSES, self.networks[name].size
+        stated = {"film": size, "traits": traits, "labels": len(self.labels)}
         names = ["film", *OUTPUTS.get(name, OUTPUTS["identity"])]
         faults = [f"the tensors {', '.join(widths)}, and not {', '.join(names)}"] * (list(widths) != names)
         for tensor, width in widths.items():

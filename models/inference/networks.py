@@ -52,10 +52,8 @@ class Networks:
     def identify(self, pictures: Sequence[Pixels]) -> list[IdentityOutput]:
         own = self.run("identity", pictures)
         gated = self.run(GATE, pictures) if GATE in self.manifest.networks else own
-        return [
-            IdentityOutput.of(vector, traits, features, self.manifest.traits)
-            for (vector, *_), (_, traits, features) in zip(own, gated, strict=True)
-        ]
+        meaning, pairs = self.manifest.traits, zip(own, gated, strict=True)
+        return [IdentityOutput.of(vector, traits, features, meaning) for (vector, *_), (_, traits, features) in pairs]
 
     def detect(self, pictures: Sequence[Pixels]) -> list[Detections]:
         return [

@@ -78,6 +78,5 @@ class VisualEmbedding:
 def candidates(detections: Detections, column: int, labels: list[int]) -> list[tuple[Floats, Box]]:
     """One class's boxes, each with the log odds of its own score and of the film-level labels that back it."""
     film = detections.labels[labels].max()
-    return [
-        (log_odds(np.array([score, film])), box) for score, box in merge(detections.boxes, detections.scores[:, column])
-    ]
+    merged = merge(detections.boxes, detections.scores[:, column])
+    return [(log_odds(np.array([score, film])), box) for score, box in merged]

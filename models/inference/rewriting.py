@@ -37,22 +37,17 @@ def rewrite(content: bytes, form: Form) -> bytes:
             kept.append(node)
             needed.update(node.input)
     weights = [tensor for tensor in (*graph.initializer, *writer.constants) if tensor.name in needed]
-    tuned = helper.make_model(
-        helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, weights),
-        opset_imports=[*model.opset_import, helper.make_opsetid(CONTRIB, 1)],
-        ir_version=model.ir_version,
-    )
+    graph = helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, weights)
+    opsets = [*model.opset_import, helper.make_opsetid(CONTRIB, 1)]
+    tuned = helper.make_model(graph, opset_imports=opsets, ir_version=model.ir_version)
     return bytes(tuned.SerializeToString())
 
 
 def stored_weights(graph: onnx.GraphProto) -> dict[str, Floats]:
     """By PyTorch's names, with those that are stored in 8 bits multiplied out."""
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    stored |= {
-        name.removesuffix(":int8"): values * stored[name.replace(":int8", ":scale")]
-        for name, values in stored.items()
-        if name.endswith(":int8")
-    }
+    for name in [name.removesuffix(":int8") for name in stored if name.endswith(":int8")]:
+        stored[name] = stored[f"{name}:int8"] * stored[f"{name}:scale"]
     # The exporter keeps equal weights once.
     for node in graph.node:
         if node.op_type == "Identity" and node.input[0] in stored:

@@ -72,12 +72,9 @@ class Bound:
         self._bound = {}
         for size in sizes:
             loaded = session(content, provider, size, **provider_options)
-            given, *results = (
-                onnxruntime.OrtValue.ortvalue_from_shape_and_type(
-                    [size, *each.shape], each.dtype.type, "cuda" if provider == CUDA else "cpu"
-                )
-                for each in (example[0], *example[1])
-            )
+            allocate, device = onnxruntime.OrtValue.ortvalue_from_shape_and_type, "cuda" if provider == CUDA else "cpu"
+            arrays = example[0], *example[1]
+            given, *results = (allocate([size, *each.shape], each.dtype.type, device) for each in arrays)
             binding = loaded.io_binding()
             binding.bind_ortvalue_input("film", given)
             for output, buffer in zip(loaded.get_outputs(), results, strict=True):

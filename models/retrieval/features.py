@@ -1,4 +1,4 @@
-"""The ways in which films can be alike. Each measure is larger for a closer pair."""
+"""Measures of how alike two films are. Each measure is larger for a closer pair."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -105,7 +105,7 @@ class Candidates:
 
 
 def shortlist(films: Iterable[tuple[str, T]], own: str, with_own: bool, most: int) -> list[T]:
-    """From owners and their films, in order of likeness: each other patient's first, and perhaps any of `own`."""
+    """From owners and their films, most similar first: each other patient's first, and perhaps any of `own`."""
     seen, chosen = {own}, []
     for owner, film in films:
         if owner not in seen or (with_own and owner == own):
@@ -130,7 +130,7 @@ def _keypoints(candidates: Candidates) -> Floats:
 
 
 def _diffusion(candidates: Candidates) -> Floats:
-    """How much of a walk from the query, over the graph of the lineup's nearest neighbours, comes to each film."""
+    """How much of a walk from the query, over the graph of the candidates' nearest neighbours, comes to each film."""
     vectors = np.stack([each.analysis.detections.semantic for each in (candidates.query, *candidates.others)])
     apart = (2 - 2 * vectors @ vectors.T).clip(0)
     np.fill_diagonal(apart, np.inf)

@@ -1,4 +1,4 @@
-"""Fit the ranker, and its metric, to put first the films that share the query's findings."""
+"""Fit the reranker, and its metric, to put first the films that share the query's findings."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -49,13 +49,13 @@ class Collection:
     """Labelled films, as if they were a store. Its trials take the measures in `names`."""
 
     def __init__(self, films: dict[Labelled, Features], names: Sequence[str] = MEASURES) -> None:
-        self.rows, self.portraits, self._names = list(films), list(films.values()), names
+        self.rows, self.features, self._names = list(films), list(films.values()), names
         self.owners = np.array([row.owner for row in self.rows])
         findings = [findings_of(row) or frozenset() for row in self.rows]
         labels = sorted(frozenset().union(*findings))
         self.truth = np.array([[label in each for label in labels] for each in findings], float)
-        self.semantic = np.stack([each.analysis.detections.semantic for each in self.portraits])
-        self.retrieval_vectors = np.stack([each.analysis.retrieval_vector for each in self.portraits])
+        self.semantic = np.stack([each.analysis.detections.semantic for each in self.features])
+        self.retrieval_vectors = np.stack([each.analysis.retrieval_vector for each in self.features])
 
     def nearest(self, query: int, vectors: Floats, own: bool = False, most: int = CANDIDATES) -> Places:
         """As a search of the store would give them, if it searched by `vectors`."""
@@ -65,7 +65,7 @@ class Collection:
 
     def candidates(self, query: int, others: Places) -> Candidates:
         days = np.array([_days_apart(self.rows[query], self.rows[each]) for each in others])
-        return Candidates(self.portraits[query], [self.portraits[each] for each in others], days)
+        return Candidates(self.features[query], [self.features[each] for each in others], days)
 
     def trials(self, own: bool, metric: Floats) -> list[Trial]:
         """One for each film. With `own`, for each that has a film of its own patient among its candidates."""
@@ -103,9 +103,8 @@ class Collection:
     def _lists(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Every trial's measures and the share of the top place that each candidate deserves, padded to one length."""
         # A metric flatters the films that it was fitted on, and would get too much weight.
-        unseen = cross_val_predict(
-            Ridge(METRIC_PENALTY), self.semantic, self.truth, groups=self.owners, cv=GroupKFold()
-        )
+        ridge = Ridge(METRIC_PENALTY)
+        unseen = cross_val_predict(ridge, self.semantic, self.truth, groups=self.owners, cv=GroupKFold())
         trials = self._with_metric([*self._of_others, *self._with_own], unseen.reshape(len(self.rows), -1))
         trials = [trial for trial in trials if self.overlap(trial).any()]
         values, wanted = np.zeros((len(trials), CANDIDATES, len(self._names))), np.zeros((len(trials), CANDIDATES))

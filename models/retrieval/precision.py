@@ -87,16 +87,14 @@ def halvings(
         )
     for seed in range(HALVINGS):
         chosen = set(np.random.default_rng(seed).permutation(patients)[::2])
-        one, other = (
-            Collection({row: each for row, each in films.items() if (row.owner in chosen) == side}, names)
-            for side in (True, False)
-        )
+        halves = ({row: each for row, each in films.items() if (row.owner in chosen) == side} for side in (True, False))
+        one, other = (Collection(half, names) for half in halves)
         yield from ((one, other), (other, one))
 
 
 def count_searches(found: Precisions, store: Collection, peers: Mapping[str, Mapping[Labelled, Floats]]) -> None:
     """Chance, and a plain search by each of our vectors and of the `peers`."""
-    visual = np.stack([each.analysis.visual.vector for each in store.portraits])
+    visual = np.stack([each.analysis.visual.vector for each in store.features])
     searches = {"semantic": store.semantic, "visual": visual, "both": store.retrieval_vectors}
     searches |= {name: np.stack([vectors[row] for row in store.rows]) for name, vectors in peers.items()}
     for query, owner in enumerate(store.owners):
@@ -108,7 +106,7 @@ def count_searches(found: Precisions, store: Collection, peers: Mapping[str, Map
 def count_rerankers(
     found: Precisions, fitted: Collection, store: Collection, parts: Mapping[str, Sequence[str]]
 ) -> None:
-    """The ranker, and the ranker fitted again with each of `parts` taken away or added."""
+    """The reranker, and the same fitted again with each of `parts` taken away or added."""
     ways = {"ranker": fitted.fit_weights(USUAL)} | {
         part: fitted.fit_weights([name for name in MEASURES if (name in USUAL) != (name in names)])
         for part, names in parts.items()
@@ -131,7 +129,7 @@ def count_regions(found: Precisions, reranker: Reranker, store: Collection, draw
             right = np.array([(overlap(np.array([box]), each) >= SAME_PLACE).any() for each in theirs], float)
             if len(others):
                 found.add("region chance", row, right)
-                for way, region in (("no region", None), ("region", store.portraits[query].analysis.upright_box(box))):
+                for way, region in (("no region", None), ("region", store.features[query].analysis.upright_box(box))):
                     scores = reranker.scores(replace(store.candidates(query, others), region=region))
                     found.add(way, row, right[np.argsort(-scores)[:TOP]])
 

@@ -1,4 +1,4 @@
-"""Put a query's candidates in order, by a weighted sum of the ways in which they are like it.
+"""Put a query's candidates in order, by a weighted sum of their measures of similarity.
 
 A sum keeps its order in a store far denser than the set that it was fitted on, where trees would give ties.
 """
@@ -17,7 +17,7 @@ CANDIDATES, REGION_CANDIDATES = 50, 150
 """The search knows nothing of a region, so it must offer more."""
 REGIONAL = "regional look", "regional findings"
 ABSOLUTE = "patient", "time"
-"""These mean the same in any lineup. The others count by how far a candidate stands out from the rest."""
+"""These mean the same among any candidates. The others count by how far a candidate stands out from the rest."""
 FAINTEST_SPREAD = 0.01
 
 
@@ -28,7 +28,7 @@ class Reranker(BaseModel, frozen=True):
     """The factor L of the Mahalanobis matrix L Lᵀ between semantic vectors."""
     usual: dict[str, float]
     thorough: dict[str, float]
-    """The weights of the measures that earn their time, and of all."""
+    """The weights of the measures that are worth their time, and of all."""
 
     @classmethod
     def load(cls, manifest: Manifest) -> Self | None:
@@ -48,14 +48,13 @@ class Reranker(BaseModel, frozen=True):
         weights, metric = self.thorough if thorough else self.usual, np.array(self.metric)
         if candidates.region:
             weights = within_region(weights)
-        parts = (
-            weight * standardised(name, candidates.measure(name, metric)) for name, weight in weights.items() if weight
-        )
+        used = {name: weight for name, weight in weights.items() if weight}
+        parts = (weight * standardised(name, candidates.measure(name, metric)) for name, weight in used.items())
         return sum(parts, np.zeros(len(candidates.others)))
 
 
 PLAIN = Reranker(networks="", metric=[], usual={"semantic": 1, "visual": 1}, thorough={"semantic": 1, "visual": 1})
-"""For networks that have no ranker: it holds nothing that was fitted."""
+"""For networks that have no reranker: it holds nothing that was fitted."""
 
 
 def standardised(name: str, values: Floats) -> Floats:

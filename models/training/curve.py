@@ -17,7 +17,7 @@ class Point(NamedTuple):
     """The mean of the steps since the last point."""
     train: float
     held_out: float | None
-    """These two are on the same few films each time, changed in the same way, so they show no luck of the draw."""
+    """These two are on the same few films each time, changed in the same way, so sampling adds no noise."""
 
 
 def write_curve(points: Sequence[Point], title: str, folder: Path) -> None:

@@ -54,13 +54,8 @@ class FindingsNetwork(nn.Module):
         cells, semantic = self.describe(film)
         proposals = self.propose(*self.score_anchors(cells))
         offsets, logits = self.refine(cells, proposals)
-        return (
-            corners(shifted(proposals, offsets)).clamp(0, 1),
-            logits.sigmoid(),
-            self.labels(semantic).sigmoid(),
-            functional.normalize(semantic),
-            self.anatomy(cells).softmax(1),
-        )
+        boxes, labels = corners(shifted(proposals, offsets)).clamp(0, 1), self.labels(semantic).sigmoid()
+        return boxes, logits.sigmoid(), labels, functional.normalize(semantic), self.anatomy(cells).softmax(1)
 
     def describe(self, film: Tensor) -> tuple[Tensor, Tensor]:
         """A map of features, and a vector for the whole film."""
@@ -73,9 +68,8 @@ class FindingsNetwork(nn.Module):
         """For each anchor, the log odds that something is there, and the offsets to it."""
         (odds,), (offsets,) = self.rpn([cells])
         count = len(ANCHOR_SIZES) * GRID**2
-        return odds.permute(0, 2, 3, 1).reshape(-1, count).float(), offsets.permute(0, 2, 3, 1).reshape(
-            -1, count, 4
-        ).float()
+        odds, offsets = odds.permute(0, 2, 3, 1), offsets.permute(0, 2, 3, 1)
+        return odds.reshape(-1, count).float(), offsets.reshape(-1, count, 4).float()
 
     def propose(self, odds: Tensor, offsets: Tensor) -> Tensor:
         """The best anchor of each of the best cells."""

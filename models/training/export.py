@@ -50,26 +50,14 @@ def export(runs: Sequence[Run], base: Manifest, data: FilmSet, out: Path, tell: 
                 f"and 8-bit weights move the outputs by {rounding:.1%}."
             )
             figures |= {f"{name}: ONNX against PyTorch": differs, f"{name}: moved by 8-bit weights": rounding}
-            networks[name] = Network(
-                title=f"priorcheck {name}",
-                file=f"{name}.onnx",
-                sha256=digest(content),
-                size=TASKS[name].size,
-                training=run.training,
-            )
+            title, file, size = f"priorcheck {name}", f"{name}.onnx", TASKS[name].size
+            networks[name] = Network(title=title, file=file, sha256=digest(content), size=size, training=run.training)
             (draft / networks[name].file).write_bytes(content)
         for name in networks.keys() - {run.plan.network for run in runs}:
             (draft / networks[name].file).write_bytes(base.weights(name))
-        Manifest(
-            folder=draft,
-            networks=networks,
-            traits=base.traits,
-            box_classes=base.box_classes,
-            labels=base.labels,
-            base=None if base.folder == SHIPPED else base.folder.resolve(),
-            films=runs[0].plan.films,
-            figures=figures,
-        ).save()
+        origin = None if base.folder == SHIPPED else base.folder.resolve()
+        new = {"folder": draft, "networks": networks, "base": origin, "films": runs[0].plan.films, "figures": figures}
+        base.model_copy(update=new | {"calibration": {}}).save()
         if out.exists():
             out.rmdir()
         draft.rename(out)

@@ -52,9 +52,8 @@ class FindingsTask(Task):
         check_labels(films, Manifest.load().labels)
         large = [film for film in films if film.full_size]
         supervised = [film for film in large if _says_something(data, film)]
-        return supervised and supervised + [
-            film for film in large if data.has_mask(film) and not _says_something(data, film)
-        ]
+        only_traced = [film for film in large if data.has_mask(film) and not _says_something(data, film)]
+        return supervised and supervised + only_traced
 
     def sampler(self, films: Sequence[Labelled]) -> Sampler:
         traced = [film for film in films if self.data.has_mask(film)] or films

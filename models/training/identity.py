@@ -31,9 +31,8 @@ class IdentityNetwork(nn.Module):
         super().__init__()
         self.trunk = trunk.grey_trunk(SIZE, weights, drop_path=0.1)
         pooled = 2 * trunk.WIDTH
-        self.embed = nn.Sequential(
-            nn.BatchNorm1d(pooled), nn.Linear(pooled, LENGTH, bias=False), nn.BatchNorm1d(LENGTH)
-        )
+        linear = nn.Linear(pooled, LENGTH, bias=False)
+        self.embed = nn.Sequential(nn.BatchNorm1d(pooled), linear, nn.BatchNorm1d(LENGTH))
         self.traits = nn.Sequential(nn.Linear(pooled, 256), nn.ReLU(), nn.Linear(256, 4 + POSES))
 
     def forward(self, film: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -142,10 +141,8 @@ def _retaken(films: Tensor) -> Tensor:
 def _posed(films: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The films and then copies of a few, turned or mirrored; each one's pose; and which have inverted greys."""
     poses = torch.randint(1, POSES, (math.ceil(POSED * len(films)),)).tolist()
-    copies = [
-        torch.rot90(film.flip(-1) if pose >= 4 else film, pose % 4, (-2, -1))
-        for film, pose in zip(films[::2], poses, strict=False)
-    ]
+    posed = zip(films[::2], poses, strict=False)
+    copies = [torch.rot90(film.flip(-1) if pose >= 4 else film, pose % 4, (-2, -1)) for film, pose in posed]
     numbers = torch.tensor([0] * len(films) + poses, device=films.device)
     inverted = torch.rand(len(numbers), device=films.device) < torch.where(numbers > 0, 0.3, 0.01)
     films = torch.cat([films, torch.stack(copies)])

@@ -63,11 +63,8 @@ class Trainer:
             if at_point := (self.step % between == 0 or self.step == plan.steps):
                 self._measure(losses, tell)
                 losses.clear()
-            if (
-                place.leads
-                and self.step < plan.steps
-                and (at_point or time.monotonic() > saved + SECONDS_BETWEEN_CHECKPOINTS)
-            ):
+            due = at_point or time.monotonic() > saved + SECONDS_BETWEEN_CHECKPOINTS
+            if place.leads and self.step < plan.steps and due:
                 self._checkpoint()
                 saved = time.monotonic()
         if place.leads:

@@ -64,14 +64,10 @@ def packed(content: bytes, dithered: bool) -> bytes:
             continue
         scales = np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-12) / 127
         steps = np.floor(values / scales + (random.random(values.shape, np.float32) if dithered else 0.5))
-        tensors += [
-            numpy_helper.from_array(steps.clip(-127, 127).astype(np.int8), f"{name}:int8"),
-            numpy_helper.from_array(scales, f"{name}:scale"),
-        ]
-        unpacking += [
-            helper.make_node("Cast", [f"{name}:int8"], [f"{name}:float"], to=onnx.TensorProto.FLOAT),
-            helper.make_node("Mul", [f"{name}:float", f"{name}:scale"], [name]),
-        ]
+        tensors.append(numpy_helper.from_array(steps.clip(-127, 127).astype(np.int8), f"{name}:int8"))
+        tensors.append(numpy_helper.from_array(scales, f"{name}:scale"))
+        unpacking.append(helper.make_node("Cast", [f"{name}:int8"], [f"{name}:float"], to=onnx.TensorProto.FLOAT))
+        unpacking.append(helper.make_node("Mul", [f"{name}:float", f"{name}:scale"], [name]))
     nodes = [*unpacking, *graph.node]
     graph.ClearField("initializer")
     graph.ClearField("node")

@@ -20,11 +20,8 @@ def send_results(config: Config, films: Films, manifest: Manifest, ranked: Seque
     """One for each study with an alert. The UIDs follow from the outcome, so auditing twice files nothing twice."""
     sent = 0
     with connect(config, PACS) as archive:
-        for study, patient in dict.fromkeys(
-            (each.header.study_instance_uid, each.header.patient_id)
-            for each in ranked
-            if any(alert.kind in IN_RESULTS for alert in each.result.alerts)
-        ):
+        alerted = (each.header for each in ranked if each.result.reasons.keys() & IN_RESULTS)
+        for study, patient in dict.fromkeys((header.study_instance_uid, header.patient_id) for header in alerted):
             images = films.store.images.films_of_study(study)
             # The node itself keeps the result of a forwarded study up to date.
             if any(image.origin == Origin.FORWARDED for image in images):

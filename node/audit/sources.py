@@ -40,9 +40,7 @@ def folder_items(folder: Path, but: Path, reports: Sequence[Path] = ()) -> list[
         state = path.stat()
         return Item(path.absolute().as_uri(), f"{state.st_size} {state.st_mtime_ns}", str(path), partial(Path, path))
 
-    return [
-        item(path) for path in files_in(folder, but) if not any(path.resolve().is_relative_to(each) for each in reports)
-    ]
+    return [item(path) for path in files_in(folder, but) if not any(map(path.resolve().is_relative_to, reports))]
 
 
 class PacsSource(contextlib.ExitStack):

@@ -51,9 +51,7 @@ def rank(films: Films, files: Mapping[int, str | None]) -> list[Ranked]:
             boxes = (each.finding for each in (agreement.disagreements if agreement else ()) if each.film == image_id)
             number = next((alert.number for alert in films.store.alerts.of_image(image_id)), None)
             found.append(Ranked(image_id, number, films.header(image), result, file, next(filter(None, boxes), None)))
-    return sorted(
-        found, key=lambda each: (min(kind.gravity for kind in each.result.reasons), -(each.result.identity.score or 0))
-    )
+    return sorted(found, key=lambda each: (next(iter(each.result.reasons)).gravity, -(each.result.identity.score or 0)))
 
 
 def write_worklist(films: Films, ranked: Sequence[Ranked], analysed: int, folder: Path) -> None:
@@ -62,13 +60,11 @@ def write_worklist(films: Films, ranked: Sequence[Ranked], analysed: int, folder
     writer.writeheader()
     writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
     write_private(folder / CSV, table.getvalue().encode("utf-8-sig", "replace"))
-    cases = [
-        row | {"pictures": _pictures(films, each)} for row, each in zip(rows, ranked[:MOST_PICTURED], strict=False)
-    ]
+    pictured = zip(rows, ranked[:MOST_PICTURED], strict=False)
+    cases = [row | {"pictures": _pictures(films, each)} for row, each in pictured]
     template = jinja2.Environment(loader=jinja2.PackageLoader("node.audit", "."), autoescape=True).get_template(PAGE)
-    write_private(
-        folder / PAGE, template.render(cases=cases, total=len(ranked), films=analysed).encode("utf-8", "replace")
-    )
+    page = template.render(cases=cases, total=len(ranked), films=analysed)
+    write_private(folder / PAGE, page.encode("utf-8", "replace"))
 
 
 def _row(films: Films, place: int, each: Ranked) -> dict[str, Any]:
@@ -95,11 +91,8 @@ def _as_text(cell: Any) -> Any:
 def _pictures(films: Films, each: Ranked) -> list[dict[str, Any]]:
     result = each.result
     others = (("Filed earlier as", result.copy_of), ("Likely true patient", result.likely_owner))
-    shown = [
-        ("This film", each.image),
-        *((role, other.film) for role, other in others if other),
-        *(("Same record", prior) for prior in result.compared[:2]),
-    ]
+    shown = [("This film", each.image), *((role, other.film) for role, other in others if other)]
+    shown += [("Same record", prior) for prior in result.compared[:2]]
     return [
         {
             "role": role,

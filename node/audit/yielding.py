@@ -35,6 +35,4 @@ def _giving_way(store: Store, steps: Iterable[Any]) -> Iterator[Any]:
 
 
 def _has_live_film(store: Store) -> bool:
-    return bool(
-        store.images.unread(first=FILM_CLASSES, limit=1) or store.studies.next_due(State.ANALYSING, time.time())
-    )
+    return bool(store.images.unread(FILM_CLASSES, limit=1) or store.studies.next_due(State.ANALYSING, time.time()))

@@ -26,7 +26,7 @@ IN_VIEW = 0.8
 """The share of a box that the other film must show."""
 TRACE = float(log_odds(np.array(0.2)))
 """A box that the detector scores higher than this is a trace of the finding, even though it is not sent."""
-WOBBLE = 2.5
+ODDS_NOISE = 2.5
 """The furthest that the detector's log odds move when nothing has changed."""
 DENSER = 140
 """The grey of the subtraction, where 128 is no difference, from which a place counts as denser."""
@@ -49,29 +49,24 @@ def check_change(film: Film, prior: Film, calibration: Calibration, reported: Se
     if registration is None:
         return Interval(surest_first(each.finding for each in now if each.finding))
     ways = registration, registration.inverse
-    these, those = (
-        [replace(each, box=way.halfway.place(each.box)) for each in side]
-        for side, way in zip((now, before), ways, strict=True)
-    )
+    these = [replace(each, box=ways[0].halfway.place(each.box)) for each in now]
+    those = [replace(each, box=ways[1].halfway.place(each.box)) for each in before]
     # An AP film magnifies what lies in front, and is taken lying down, where fluid spreads.
     sizes_compare = view_of(film) is not None and view_of(film) == view_of(prior)
     findings, free = [], [each for each in those if each.finding]
     for own, placed in zip(now, these, strict=True):
         if own.finding:
-            change = _change(
-                placed, these, those, sizes_compare, partial(_could_be_new, own, film, prior, before, ways[0])
-            )
+            could_be_new = partial(_could_be_new, own, film, prior, before, ways[0])
+            change = _change(placed, these, those, sizes_compare, could_be_new)
             same = next((each for each in _at(placed, free) if each.label == own.label), own)
             free = [each for each in free if each is not same]
             track = (same.finding or own.finding).tracking_uid
             findings.append(own.finding.model_copy(update={"change": change, "tracking_uid": track}))
-    gone = (
-        own.finding
-        for own, placed in zip(before, those, strict=True)
-        if own.finding
-        and _change(placed, those, these, sizes_compare, partial(_could_be_new, own, prior, film, now, ways[1]))
-        == "new"
-    )
+    gone = []
+    for own, placed in zip(before, those, strict=True):
+        could_be_new = partial(_could_be_new, own, prior, film, now, ways[1])
+        if own.finding and _change(placed, those, these, sizes_compare, could_be_new) == "new":
+            gone.append(own.finding)
     return Interval(surest_first(findings), surest_first(gone))
 
 
@@ -88,8 +83,8 @@ def _change(
     if any(each.finding for each in same):
         return _size(region, own, other) if sizes_compare else None
     gap = region.odds - max((each.odds for each in same), default=-np.inf)
-    if gap < WOBBLE:
-        alike = sizes_compare and gap < WOBBLE / 2 and _growth([region], same) == "stable"
+    if gap < ODDS_NOISE:
+        alike = sizes_compare and gap < ODDS_NOISE / 2 and _growth([region], same) == "stable"
         return "stable" if alike else None
     # What one film calls an opacity, the next may call a mass or an effusion.
     traced = any(each.finding for each in there) or any(
@@ -99,7 +94,7 @@ def _change(
 
 
 def _size(region: Region, own: Sequence[Region], other: Sequence[Region]) -> Change | None:
-    """One box may be drawn as two on the next film, so all that touch each other are weighed together."""
+    """One box may be drawn as two on the next film, so all that touch each other are measured together."""
     sent = [[each for each in side if each.finding and each.label == region.label] for side in (own, other)]
     mine, count = [region], 0
     while len(mine) > count:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from models.calibration.parameters import CopyCalibration
 from models.imaging.copies import detail_agreement
 from models.imaging.geometry import MIRROR
@@ -24,13 +26,6 @@ def same_exposure(film: Film, other: Film, limits: CopyCalibration) -> bool:
     if one.png == two.png:
         return True
     similarities = one.vectors @ two.vectors.T
-    ways = {
-        row != column
-        for row, line in enumerate(similarities)
-        for column, value in enumerate(line)
-        if value >= limits.similarity
-    }
-    return any(
-        detail_agreement(MIRROR.apply(one.pixels) if mirrored else one.pixels, two.pixels) >= limits.agreement
-        for mirrored in sorted(ways)
-    )
+    ways = {row != column for row, column in np.argwhere(similarities >= limits.similarity).tolist()}
+    pictures = (MIRROR.apply(one.pixels) if mirrored else one.pixels for mirrored in sorted(ways))
+    return any(detail_agreement(pixels, two.pixels) >= limits.agreement for pixels in pictures)

@@ -54,14 +54,9 @@ def check_film(film: Film, priors: Sequence[Film], context: Context) -> Result:
         *check_orientation(film, [prior for prior in evidence if prior not in copies]),
         *cut_off,
     )
-    return result.model_copy(
-        update={
-            "alerts": alerts,
-            "likely_owner": likely_owner(film, context) if wrong_patient else None,
-            "copy_of": reference_to(originals[0], film, context) if originals else None,
-            "misfit": bool(misfits),
-        }
-    )
+    owner = likely_owner(film, context) if wrong_patient else None
+    copy = reference_to(originals[0], film, context) if originals else None
+    return result.model_copy(update={"alerts": alerts, "likely_owner": owner, "copy_of": copy, "misfit": bool(misfits)})
 
 
 def _notes(pose: Pose, child: bool, priors_missing: bool) -> tuple[str, ...]:

@@ -54,22 +54,16 @@ def regions(film: Film, calibration: Calibration) -> list[Region]:
 def film_probabilities(film: Film, calibration: Calibration) -> dict[str, float]:
     """Never under 1%: the labels that they were fitted on are not that sure."""
     labels = film.analysis.detections.labels
-    return {
-        name: max(round(fitted.probability(labels), 2), 0.01) for name, fitted in calibration.thresholds.labels.items()
-    }
+    fits = calibration.thresholds.labels
+    return {name: max(round(fitted.probability(labels), 2), 0.01) for name, fitted in fits.items()}
 
 
 def _finding(film: Film, label: str, chance: float, box: Box) -> Finding:
     anatomy = film.analysis.anatomy
     stored = film.analysis.stored_box(box).in_pixels(film.header.columns, film.header.rows)
-    return Finding(
-        label=label,
-        probability=round(chance, 3),
-        box=stored,
-        side=None if side_in_doubt(film) else _side(box, anatomy),
-        zone=_zone(box, anatomy),
-        tracking_uid=f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{film.header.sop_instance_uid} {label} {stored}').int}",
-    )
+    side, zone = None if side_in_doubt(film) else _side(box, anatomy), _zone(box, anatomy)
+    uid = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{film.header.sop_instance_uid} {label} {stored}').int}"
+    return Finding(label=label, probability=round(chance, 3), box=stored, side=side, zone=zone, tracking_uid=uid)
 
 
 def _side(box: Box, anatomy: Pixels) -> Literal["right", "left"] | None:

@@ -46,7 +46,7 @@ def check_view(film: Film, calibration: Calibration) -> list[Alert]:
 
 
 def _is_legible(film: Film, calibration: Calibration) -> bool:
-    """The network stays sure of itself on pictures unlike any that it has seen."""
+    """False for a picture unlike the training films, where the network is confident and wrong."""
     return film.analysis.distance <= calibration.gate.usual
 
 

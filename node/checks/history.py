@@ -42,11 +42,8 @@ def follow_findings(film: Film, history: Sequence[Film], context: Context) -> In
     interval = check_change(film, history[0], context.calibration, reported.get(history[0].id, ()))
     findings, fresh = list(interval.findings), check_findings(film, context.calibration)
     for prior in history[1:]:
-        lost = [
-            index
-            for index, each in enumerate(findings)
-            if each.change != "new" and each.tracking_uid == fresh[index].tracking_uid
-        ]
+        untracked = (index for index, each in enumerate(findings) if each.tracking_uid == fresh[index].tracking_uid)
+        lost = [index for index in untracked if findings[index].change != "new"]
         older = check_change(film, prior, context.calibration, reported.get(prior.id, ())).findings if lost else ()
         for index in lost:
             if all(each.tracking_uid != older[index].tracking_uid for each in findings):

@@ -40,14 +40,12 @@ def check_identity(film: Film, priors: Sequence[Film], context: Context, copies:
         reason = "The patient is under 18, where the check is untested."
         return Identity(verdict=Verdict.INCONCLUSIVE, priors=each, reason=reason)
     if not usable:
-        return Identity(
-            verdict=Verdict.INCONCLUSIVE, similarity=max(each.values(), default=None), priors=each, reason=objections[0]
-        )
+        best = max(each.values(), default=None)
+        return Identity(verdict=Verdict.INCONCLUSIVE, similarity=best, priors=each, reason=objections[0])
 
     thresholds = context.calibration.thresholds
-    evidence = gather_evidence(
-        film, usable, context.population, thresholds.opacity_label, nearest_other_lead(film, context)
-    )
+    ahead = nearest_other_lead(film, context)
+    evidence = gather_evidence(film, usable, context.population, thresholds.opacity_label, ahead)
     score, without_other = _score(evidence, context), _score(evidence._replace(nearest_other_lead=0), context)
     reason = None
     if without_other < thresholds.identity.match_below:
@@ -96,20 +94,16 @@ def reference_to(other: Film, film: Film, context: Context) -> Reference:
 
 def likely_owner(film: Film, context: Context) -> Reference | None:
     """The other patient's film that `film` clearly matches, if there is one."""
-    if (
-        context.nearest_other is None
-        or nearest_other_lead(film, context) < context.calibration.thresholds.nearest_other.named
-    ):
+    needed = context.calibration.thresholds.nearest_other.named
+    if context.nearest_other is None or nearest_other_lead(film, context) < needed:
         return None
     return reference_to(context.nearest_other, film, context)
 
 
 def fits_nearest_other_better(film: Film, context: Context) -> bool:
     """Whether the picture surely matches the nearest other patient, and fits their sex or age and not its own."""
-    if (
-        context.nearest_other is None
-        or nearest_other_lead(film, context) < context.calibration.thresholds.nearest_other.sure
-    ):
+    needed = context.calibration.thresholds.nearest_other.sure
+    if context.nearest_other is None or nearest_other_lead(film, context) < needed:
         return False
     limits, own, theirs = context.calibration.thresholds.header, film.header, context.nearest_other.header
     if sex_conflict(film) > limits.sex_doubt and theirs.sex not in (None, own.sex):
@@ -140,11 +134,8 @@ def _discounted(evidence: Evidence, context: Context) -> Evidence:
     shared = min(evidence.unusual, evidence.priors_unusual) / usual
     unmeasured = 1 - context.population.foreignness(context.calibration.population)
     bias = UNMEASURED_BIAS * unmeasured * float(np.clip((shared - 0.7) / 0.2, 0, 1))
-    return evidence._replace(
-        similarity=(evidence.similarity - bias) / (1 - bias),
-        best_similarity=(evidence.best_similarity - bias) / (1 - bias),
-        nearest_other_lead=0,
-    )
+    mean, best = ((each - bias) / (1 - bias) for each in (evidence.similarity, evidence.best_similarity))
+    return evidence._replace(similarity=mean, best_similarity=best, nearest_other_lead=0)
 
 
 def _same_id(film: Film, prior: Film) -> bool:
@@ -158,10 +149,8 @@ def _score(evidence: Evidence, context: Context) -> float:
 def _impostor_score(film: Film, evidence: Evidence, context: Context) -> float | None:
     if context.impostor is None:
         return None
-    chance = float(
-        context.population.centre(film.analysis.identity.vector) @ context.population.centre(context.impostor)
-    )
+    centre = context.population.centre
+    chance = float(centre(film.analysis.identity.vector) @ centre(context.impostor))
     spread = evidence.best_similarity - evidence.similarity
-    return _score(
-        evidence._replace(similarity=chance, best_similarity=chance + abs(spread), nearest_other_lead=0), context
-    )
+    planted = evidence._replace(similarity=chance, best_similarity=chance + abs(spread), nearest_other_lead=0)
+    return _score(planted, context)

@@ -28,7 +28,7 @@ class Entry:
 
     @property
     def trusted(self) -> bool:
-        """Whether it may stand for its patient."""
+        """Whether it may be used as a prior."""
         if self.result is None:
             return True
         unproven_copy = self.result.alert(AlertKind.DUPLICATE) and self.result.identity.verdict != Verdict.MATCH
@@ -54,10 +54,9 @@ def choose_priors(entry: Entry, record: Sequence[Entry]) -> list[Entry]:
     others = [other for other in record if other is not entry and other.trusted]
     earlier = [other for other in others if not other.header.same_study(entry.header) and other.precedes(entry)]
     own = [other for other in earlier if not other.header.conflict(entry.header)]
-    # A film of the same study shares whatever mistake was made at the door, so it counts only where no prior does.
-    siblings = [
-        other for other in others if other.header.same_study(entry.header) and other.arrival_order < entry.arrival_order
-    ]
+    # A film of the same study shares any mistake in identifying the patient, so it counts only where no prior does.
+    same_study = (other for other in others if other.header.same_study(entry.header))
+    siblings = [other for other in same_study if other.arrival_order < entry.arrival_order]
     # Disputed films come last, so that the verdict can say why they were not used.
     return latest_of_each_study(own) or siblings[:MOST_PRIORS] or latest_of_each_study(earlier)[:1]
 

@@ -86,9 +86,8 @@ def check_agreement(report: Report, parsed: Parsed, films: Sequence[CheckedFilm]
 
 def _of_findings(parsed: Parsed, films: Sequence[CheckedFilm], sure: float, partial: bool) -> Iterator[Disagreement]:
     shadows = [each for each in parsed.statements if each.status != ABSENT and each.finding not in CAST_NO_SHADOW]
-    boxes = sorted(
-        ((box, film) for film in films for box in film.result.findings), key=lambda each: -each[0].probability
-    )
+    boxes = [(box, film) for film in films for box in film.result.findings]
+    boxes.sort(key=lambda each: -each[0].probability)
     for box, film in boxes:
         if _accounted_for(box, shadows):
             continue
@@ -127,10 +126,8 @@ def _of_sections(parsed: Parsed, film: CheckedFilm) -> Iterator[Disagreement]:
         same = [each for each in sided if each.finding in kin]
         above, below = ({each.side for each in same if each.section == part} for part in ("findings", "impression"))
         # The impression may give another name to something that the findings do have on that side.
-        renamed = any(
-            each.section == "findings" and each.side in (*below, "both") and each.finding in ("opacity", "density")
-            for each in sided
-        )
+        shadows = (each for each in sided if each.section == "findings" and each.finding in ("opacity", "density"))
+        renamed = any(each.side in (*below, "both") for each in shadows)
         if len(above) == len(below) == 1 and above | below == {"left", "right"} and not renamed:
             alert = READING.alert("sections", label=name, above=above.pop(), below=below.pop())
             yield _quoting(parsed, alert, film, [each.span for each in same])
@@ -149,9 +146,8 @@ def _of_change(parsed: Parsed, films: Sequence[CheckedFilm], sure: float) -> Ite
     for film in films:
         changed = [(box, box.change) for box in film.result.findings if box.change not in (None, "stable")]
         for box, change in [*changed, *((box, "no longer seen") for box in film.result.resolved)]:
-            there = [
-                each for each in parsed.statements if each.finding in MARKED and each.side in (None, "both", box.side)
-            ]
+            marked = (each for each in parsed.statements if each.finding in MARKED)
+            there = [each for each in marked if each.side in (None, "both", box.side)]
             kin = (box.label, "pneumonia") if box.label == "opacity" else (box.label,)
             spans = [each.span for each in there if each.change == "stable" and each.finding in kin]
             spans += [parsed.unchanged] if parsed.unchanged else []

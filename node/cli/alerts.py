@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, add_to_trail, opened, records_of, user
+from node.cli.common import add_to_trail, opened, records_of, user
+from node.cli.options import AsJson
 from node.cli.output import Columns, Line, listing, say, short, study_name
 from storage.alerts import AlertState
 
@@ -39,9 +40,8 @@ def list_alerts(
 
 def _evidence(line: Line) -> str:
     roles = {"likely_patient": "Likely true patient:", "copy_of": "Filed before under"}
-    others = (
-        f"{role} {film[key]['patient_id']}." for key, role in roles.items() for film in line["films"] if film[key]
-    )
+    films = line["films"]
+    others = (f"{role} {film[key]['patient_id']}." for key, role in roles.items() for film in films if film[key])
     return " ".join([line["reason"], *others])
 
 

@@ -8,16 +8,8 @@ from typing import Annotated
 import typer
 
 from node.cli.cluster import Key
-from node.cli.common import (
-    AsJson,
-    DeviceOption,
-    ModelOption,
-    config_of,
-    folder_argument,
-    folder_option,
-    model_named,
-    user,
-)
+from node.cli.common import config_of, model_named, user
+from node.cli.options import AsJson, DeviceOption, ModelOption, folder_argument, folder_option
 from node.cli.output import emit, progress, say, table
 from node.support.wording import counted
 
@@ -100,9 +92,6 @@ def audit(
             for place, each in enumerate(ranked[:SHOWN], 1)
         ]
         table(["Rank", "Alerts", "Patient", "Film"], rows)
-    say(
-        f"{counted(statuses['analysed'], 'film')} analysed, {statuses['skipped']:,} skipped, "
-        f"{statuses['unreadable']:,} unreadable; {len(ranked):,} with alerts. "
-        f"The ranked list is {out / PAGE} and {out / CSV}.",
-        error=as_json,
-    )
+    counts = f"{counted(statuses['analysed'], 'film')} analysed, {statuses['skipped']:,} skipped, "
+    counts += f"{statuses['unreadable']:,} unreadable; {len(ranked):,} with alerts"
+    say(f"{counts}. The ranked list is {out / PAGE} and {out / CSV}.", error=as_json)

@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import (
-    AsJson,
-    DeviceOption,
-    ModelOption,
-    config_of,
-    file_argument,
-    file_option,
-    folder_option,
-    model_named,
-)
+from node.cli.common import config_of, model_named
+from node.cli.options import AsJson, DeviceOption, ModelOption, file_argument, file_option, folder_option
 from node.cli.output import say, show_image
 
 

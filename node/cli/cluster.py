@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import DeviceOption, file_option
+from node.cli.options import DeviceOption, file_option
 from node.cli.output import say
 
 app = typer.Typer(no_args_is_help=True, help="Run the networks on other machines.")

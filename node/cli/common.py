@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -14,36 +14,6 @@ if TYPE_CHECKING:
     from node.config.settings import Config
     from node.records.records import Records
     from storage.store import Store
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object to a line.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="How many; by default 50 in a table, and all as JSON.")]
-DeviceOption = Annotated[
-    Literal["auto", "cuda", "cpu"], typer.Option(envvar="PRIORCHECK_DEVICE", help="What runs the networks.")
-]
-ModelOption = Annotated[
-    str | None, typer.Option(metavar="DIR", help="A model's folder, or `shipped`, in place of the node's.")
-]
-
-
-def file_option(help: str, *names: str, exists: bool = True) -> Any:
-    return typer.Option(*names, metavar="FILE", exists=exists, dir_okay=False, help=help)
-
-
-def folder_option(help: str, metavar: str = "DIR", exists: bool = True) -> Any:
-    return typer.Option(metavar=metavar, exists=exists, file_okay=False, help=help)
-
-
-def file_argument(help: str, metavar: str | None = None) -> Any:
-    return typer.Argument(metavar=metavar, exists=True, dir_okay=False, help=help)
-
-
-def folder_argument(help: str, metavar: str = "DIR") -> Any:
-    return typer.Argument(metavar=metavar, exists=True, file_okay=False, help=help)
-
-
-def how_many(limit: int | None, as_json: bool) -> int:
-    """-1 is all, as in SQL."""
-    return limit or (-1 if as_json else 50)
 
 
 def config_of(context: typer.Context) -> "Config":
@@ -82,7 +52,7 @@ def records_of(config: "Config", store: "Store") -> "Records":
 
 
 def user() -> str:
-    """Whoever is at the keyboard, also behind `sudo -u priorcheck`."""
+    """The user's name, also behind `sudo -u priorcheck`."""
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, add_to_trail, config_of, file_argument, opened, records_of
+from node.cli.common import add_to_trail, config_of, opened, records_of
+from node.cli.options import AsJson, file_argument
 from node.cli.output import Columns, listing, say, short
 from node.support.wording import counted, moment
 
@@ -39,10 +40,8 @@ def restore(context: typer.Context, file: Annotated[Path, file_argument("A backu
         add_to_trail(store, "restored a backup", str(file))
 
     aside = backups.restore(file, config.data_dir, config.key_path, prepare)
-    say(
-        f"Restored {file}."
-        + (f" The store that it replaced is in {aside}; delete that once you are satisfied." if aside else "")
-    )
+    kept = f" The store that it replaced is in {aside}; delete that once you are satisfied." if aside else ""
+    say(f"Restored {file}.{kept}")
 
 
 def forget(
@@ -60,21 +59,15 @@ def forget(
     with opened(context) as (config, store):
         films = records_of(config, store).films
         if not yes and sys.stdin.isatty():
-            typer.confirm(
-                f"Erase {counted(len(forgetting.images_of(films, patient, issuer)), 'image')} for good?", abort=True
-            )
+            held = forgetting.images_of(films, patient, issuer)
+            typer.confirm(f"Erase {counted(len(held), 'image')} for good?", abort=True)
         count, noted = forgetting.forget(films, patient, issuer, time.time())
         add_to_trail(store, "forgot a patient", counted(count, "image"))
-    say(
-        f"Erased {counted(count, 'image')}."
-        if count
-        else "The store holds no image with that ID. It is noted, for backups that may."
-    )
+    nothing = "The store holds no image with that ID. It is noted, for backups that may."
+    say(f"Erased {counted(count, 'image')}." if count else nothing)
     if not noted:
-        say(
-            f"The key's folder cannot be written, so keep a copy of {config.data_dir / 'forgotten'} with the key.",
-            error=True,
-        )
+        inside = config.data_dir / "forgotten"
+        say(f"The key's folder cannot be written, so keep a copy of {inside} with the key.", error=True)
     for aside in config.data_dir.glob(f"{REPLACED}*"):
         say(f"{aside} is an earlier store that may still hold the patient. Delete it.", error=True)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.common import DeviceOption, folder_option
+from node.cli.options import DeviceOption, folder_option
 from node.cli.output import say, show_image
 
 if TYPE_CHECKING:

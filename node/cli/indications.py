@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, add_to_trail, config_if_any, file_option, model_named, opened
+from node.cli.common import add_to_trail, config_if_any, model_named, opened
+from node.cli.options import AsJson, DeviceOption, file_option
 from node.cli.output import Columns, listing, percent, progress, say
 from node.support.wording import counted
 
@@ -42,9 +43,7 @@ def train_predictor(
             add_to_trail(store, "trained the ranking", counted(count, "report"))
     lines = [{"method": method, **figures, "kept": method == predictor.method} for method, figures in compared.items()]
     tops = {f"Top {count}": percent(f"top_{count}") for count in (1, 3, 10)}
-    listing(
-        lines, as_json, {"On patients left out": "method", **tops, "Log loss": lambda line: f"{line['log_loss']:.4f}"}
-    )
+    listing(lines, as_json, {"On patients left out": "method", **tops, "Log loss": "{log_loss:.4f}".format_map})
     lacking = "" if "cnn" in compared else " The two networks were left out, since they need the train extra."
     learned = f"{counted(count, 'report')} and {len(predictor.findings)} findings"
     say(f"Kept {predictor.method}, from {learned}, in {out or 'the store'}.{lacking}", error=as_json)

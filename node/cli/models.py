@@ -6,15 +6,8 @@ from typing import Annotated
 import typer
 
 from node.cli import indications, registry, similar, training
-from node.cli.common import (
-    AsJson,
-    DeviceOption,
-    ModelOption,
-    config_if_any,
-    folder_argument,
-    folder_option,
-    model_named,
-)
+from node.cli.common import config_if_any, model_named
+from node.cli.options import AsJson, DeviceOption, ModelOption, folder_argument, folder_option
 from node.cli.output import Columns, listing, percent, progress, say
 
 app = typer.Typer(no_args_is_help=True, help="The networks and their calibration.")
@@ -66,17 +59,6 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
     for name, tally in evaluate_splits(films, split, model, device, rounds, progress):
         title = f"{name or 'all films'}{', cross-validated by patient' * (name == 'dev')}"
-        lines = [
-            {
-                "split": name,
-                "figure": figure,
-                "group": group,
-                **vars(share),
-                "value": share.value,
-                "interval": share.interval(),
-            }
-            for figure, group, share in tally.figures()
-        ]
         columns: Columns = {
             title: lambda line: line["figure"] * (line["group"] == "all"),
             "Films": "group",
@@ -84,6 +66,6 @@ def evaluate(
             "Share": percent("value"),
             "95% interval": "{interval[0]:.1%} to {interval[1]:.1%}".format_map,
         }
-        listing(lines, as_json, columns)
+        listing(tally.lines(name), as_json, columns)
         plot(tally, title, picture := out / f"{''.join(filter(str.isalnum, name)) or 'all'}.png")
         say(f"Wrote {picture}", error=True)

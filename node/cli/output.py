@@ -15,9 +15,8 @@ PIPED_WIDTH = 250
 
 
 def plain(value: object) -> str:
-    return "".join(
-        each if each.isprintable() or each == "\n" else "?" for each in ("" if value is None else str(value))
-    )
+    text = "" if value is None else str(value)
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
 
 
 def say(words: str, error: bool = False) -> None:

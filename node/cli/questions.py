@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, add_to_trail, file_argument, opened, records_of
+from node.cli.common import add_to_trail, opened, records_of
+from node.cli.options import AsJson, file_argument
 from node.cli.output import Columns, listing, progress, say, short, study_name
 from node.support.wording import counted, moment
 
@@ -35,11 +36,9 @@ def fit(
         records = records_of(config, store)
         found, missing = read_labels(records.films, labels)
         if missing:
-            say(
-                f"The store has no film for {counted(len(missing), 'row')}, left out: {', '.join(missing[:5])}"
-                f"{', ...' * (len(missing) > 5)}. `priorcheck audit --store` adds films to it.",
-                error=True,
-            )
+            left_out = ", ".join(missing[:5] + ["..."] * (len(missing) > 5))
+            words = f"The store has no film for {counted(len(missing), 'row')}, left out: {left_out}."
+            say(f"{words} `priorcheck audit --store` adds films to it.", error=True)
         head = records.questions.fit(found)
         store.questions.save(name, found, time.time())
         add_to_trail(store, "fitted question", name)

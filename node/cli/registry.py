@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.common import DeviceOption, add_to_trail, folder_argument, folder_option, model_named, opened
+from node.cli.common import add_to_trail, model_named, opened
+from node.cli.options import DeviceOption, folder_argument, folder_option
 from node.cli.output import progress, say, table
 from node.cli.training import OtherFilms, films_in
 from node.support.wording import counted
@@ -89,11 +90,8 @@ def use(
         folder, version = switching.choose_unless_worse(config.data_dir, new.manifest, figures), new.manifest.version
         add_to_trail(own, "chose a model without comparing" if force else "chose a model", version)
         running = switching.await_node(own, folder, version)
-        say(
-            f"The node now answers with {version}."
-            if running
-            else f"The node will answer with {version} when it starts."
-        )
+        later = f"The node will answer with {version} when it starts."
+        say(f"The node now answers with {version}." if running else later)
         if waiting := len(own.images.not_of_model(version)):
             left = counted(waiting, "stored film")
             say(f"It rebuilds {left} between studies; `priorcheck models list` shows how far.")

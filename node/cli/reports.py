@@ -6,18 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.cli.common import (
-    AsJson,
-    Limit,
-    add_to_trail,
-    config_of,
-    file_argument,
-    file_option,
-    how_many,
-    opened,
-    records_of,
-)
+from node.cli.common import add_to_trail, config_of, opened, records_of
 from node.cli.indications import rank
+from node.cli.options import AsJson, Limit, file_argument, file_option, how_many
 from node.cli.output import Columns, emit, listing, say, short, table
 from node.support.errors import NodeError
 from node.support.wording import counted

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.common import AsJson, add_to_trail, opened
+from node.cli.common import add_to_trail, opened
+from node.cli.options import AsJson
 from node.cli.output import Columns, listing, say, short
 from node.support.wording import moment
 

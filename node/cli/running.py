@@ -10,7 +10,8 @@ from typing import Any
 
 import typer
 
-from node.cli.common import AsJson, config_of, opened
+from node.cli.common import config_of, opened
+from node.cli.options import AsJson
 from node.cli.output import emit, say, short
 from node.support.wording import counted, moment
 
@@ -64,10 +65,8 @@ def _rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Age limit", f"{found['max_age_days']:g} days" if found["max_age_days"] else "none"
     yield "Studies", ", ".join(f"{count:,} {state}" for state, count in found["studies"].items() if count) or "none yet"
     if found["queue_age_seconds"]:
-        yield (
-            "Queue",
-            f"{counted(found['unread_images'], 'image')} unread; waiting for {found['queue_age_seconds']:,.0f} s",
-        )
+        unread = counted(found["unread_images"], "image")
+        yield "Queue", f"{unread} unread; waiting for {found['queue_age_seconds']:,.0f} s"
     yield "Store", f"{counted(found['films'], 'film')}; {found['free_disk_mb']:,} MB free"
     if found["films_checked"]:
         rate = f"{found['films_alerted']:,} of {counted(found['films_checked'], 'film')} ({found['alert_rate']:.2%})"
@@ -75,15 +74,11 @@ def _rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     else:
         yield "Alert rate", "no film has been checked yet"
     for row in found["outbox"]:
-        yield (
-            f"To {row['destination']}",
-            f"{row['waiting']} waiting since {short(moment(row['since']))}. {row['error'] or ''}",
-        )
+        since = short(moment(row["since"]))
+        yield f"To {row['destination']}", f"{row['waiting']} waiting since {since}. {row['error'] or ''}"
     for name, outage in found["outages"].items():
-        yield (
-            f"Retrying {name}",
-            f"since {short(moment(outage['since']))}, {counted(outage['attempts'], 'try', 'tries')}: {outage['error']}",
-        )
+        tries = counted(outage["attempts"], "try", "tries")
+        yield f"Retrying {name}", f"since {short(moment(outage['since']))}, {tries}: {outage['error']}"
     for error, count in found["priors_errors"].items():
         yield "Priors", f"will be asked for again for {counted(count, 'study', 'studies')}: {error}"
     if found["paused_stations"]:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from node.cli.common import AsJson, config_of
+from node.cli.common import config_of
+from node.cli.options import AsJson
 from node.cli.output import listing, say
 from node.support.errors import ConfigError
 

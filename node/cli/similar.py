@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from node.cli.common import AsJson, DeviceOption, add_to_trail, file_option, folder_argument, folder_option, opened
+from node.cli.common import add_to_trail, opened
+from node.cli.options import AsJson, DeviceOption, file_option, folder_argument, folder_option
 from node.cli.output import Columns, emit, listing, progress, say, study_name
 from node.support.wording import counted
 
@@ -59,9 +60,8 @@ def similar(
         for film in films:
             found = finder.similar(film, count, box, own, thorough)
             with store.transaction():
-                add_to_trail(
-                    store, "searched for similar cases", film.header.study_instance_uid, film.header.patient_key
-                )
+                asked = film.header
+                add_to_trail(store, "searched for similar cases", asked.study_instance_uid, asked.patient_key)
                 for header in (case.film.header for case in found.cases):
                     add_to_trail(store, "saw as a similar case", header.study_instance_uid, header.patient_key)
             _show(film, found, as_json)
@@ -92,10 +92,8 @@ def map_store(
         add_to_trail(store, "listed the films of a map" if as_json else "drew a map")
         draw(points, colour, out)
         for point in points if as_json else []:
-            emit(
-                names_of(records.films.header(point.image), "accession_number")
-                | {"x": point.x, "y": point.y, colour: point.group}
-            )
+            names = names_of(records.films.header(point.image), "accession_number")
+            emit(names | {"x": point.x, "y": point.y, colour: point.group})
     say(f"Wrote {out}, a map of {counted(len(points), 'film')}.", error=as_json)
 
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from node.cli.common import AsJson, Limit, add_to_trail, how_many, opened, records_of
+from node.cli.common import add_to_trail, opened, records_of
+from node.cli.options import AsJson, Limit, how_many
 from node.cli.output import Columns, Line, listing, say, short, show_image, study_name
 from node.records.status import study_line
 from node.support.errors import NodeError

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from models.errors import ModelError
-from node.cli.common import AsJson, DeviceOption, config_of, folder_argument, folder_option
+from node.cli.common import config_of
+from node.cli.options import AsJson, DeviceOption, folder_argument, folder_option
 from node.cli.output import listing, progress, say
 
 if TYPE_CHECKING:

@@ -38,13 +38,8 @@ def run_workers(address: str, key: Path | None, device: Device, ready: Callable[
     places = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]
     with tempfile.TemporaryDirectory() as scratch:
         # With a memory limit Dask would spill pictures to disk, unencrypted.
-        options: dict[str, Any] = {
-            "security": trust,
-            "nthreads": 1,
-            "memory_limit": 0,
-            "local_directory": scratch,
-            **NO_PAGES,
-        }
+        options: dict[str, Any] = {"security": trust, "nthreads": 1, "memory_limit": 0, "local_directory": scratch}
+        options |= NO_PAGES
         _run(lambda: [Nanny(address, env=place | {DEVICE: device}, **options) for place in places], ready)
 
 

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from distributed import Client
 
@@ -66,11 +67,8 @@ class RemoteAnalyser:
             try:
                 return self._shared_out(pictures)
             except Exception as error:  # noqa: BLE001 - whatever it was, the films can still be analysed here
-                why = (
-                    str(error).split(".\n")[0]
-                    if isinstance(error, NodeError)
-                    else f"it failed ({type(error).__name__})"
-                )
+                ours = isinstance(error, NodeError)
+                why = str(error).split(".\n")[0] if ours else f"it failed ({type(error).__name__})"
                 self._tell(f"Analysing on this machine, since the cluster cannot be used: {why}.")
                 self.close()
                 self._retry_at = time.monotonic() + RETRY_SECONDS
@@ -85,10 +83,7 @@ class RemoteAnalyser:
     def _shared_out(self, pictures: Sequence[Picture]) -> list[Analysis | str]:
         client = self.connect()
         size = min(-(-len(pictures) // self._workers), SHARE)
-        futures = [
-            client.submit(
-                tasks.analyse, self._model, tuple(pictures[start : start + size]), pure=False, priority=self._priority
-            )
-            for start in range(0, len(pictures), size)
-        ]
+        shares = (tuple(pictures[start : start + size]) for start in range(0, len(pictures), size))
+        submit = partial(client.submit, tasks.analyse, self._model, pure=False, priority=self._priority)
+        futures = list(map(submit, shares))
         return [outcome for future in futures for outcome in future.result(self._patience)]

@@ -28,10 +28,8 @@ class Model(WorkerPlugin):
     def __init__(self, manifest: Manifest) -> None:
         names = (MANIFEST, *manifest.files, *(path.name for path in manifest.folder.glob("calibration.*")))
         self._files = {name: (manifest.folder / name).read_bytes() for name in sorted(names)}
-        self._version, self.name = (
-            __version__,
-            f"priorcheck-{__version__}-{digest(b''.join(self._files.values()))[:12]}",
-        )
+        self._version = __version__
+        self.name = f"priorcheck-{__version__}-{digest(b''.join(self._files.values()))[:12]}"
 
     def setup(self, worker: Worker) -> None:
         """Loading waits for the first task, since here it would stop the worker's heartbeat."""

@@ -21,9 +21,8 @@ def make_key(path: Path) -> None:
     """A self-signed certificate and its key, in one PEM file."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "priorcheck cluster")])
-    draft = x509.CertificateBuilder(
-        name, name, key.public_key(), x509.random_serial_number(), now - timedelta(1), now + VALID
-    )
+    serial = x509.random_serial_number()
+    draft = x509.CertificateBuilder(name, name, key.public_key(), serial, now - timedelta(1), now + VALID)
     pem, file = serialization.Encoding.PEM, open_private(path)
     file.write(draft.sign(key, hashes.SHA256()).public_bytes(pem))
     file.write(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))

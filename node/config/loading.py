@@ -44,9 +44,8 @@ def validate(values: Mapping[str, Any], file: Path) -> Config:
 def section_of(model: type[BaseModel], name: str) -> type[BaseModel] | None:
     """The section that the field `name` holds, alone or in a list or table."""
     kind = model.model_fields[name].annotation
-    return next(
-        (each for each in (kind, *get_args(kind)) if isinstance(each, type) and issubclass(each, BaseModel)), None
-    )
+    classes = (each for each in (kind, *get_args(kind)) if isinstance(each, type))
+    return next((each for each in classes if issubclass(each, BaseModel)), None)
 
 
 def _read_file(file: Path) -> dict[str, Any]:

@@ -189,13 +189,8 @@ class Web(Section):
     @property
     def address(self) -> str | None:
         """Where the pages are, if they can be reached."""
-        own = {
-            "0.0.0.0": "127.0.0.1",
-            "127.0.0.1": "127.0.0.1",
-            "localhost": "localhost",
-            "::": "[::1]",
-            "::1": "[::1]",
-        }
+        own = dict.fromkeys(("0.0.0.0", "127.0.0.1"), "127.0.0.1") | dict.fromkeys(("::", "::1"), "[::1]")
+        own["localhost"] = "localhost"
         local = f"http://{own[self.host]}:{self.port}" if self.host in own else None
         return (self.url or local) if self.pages else None
 

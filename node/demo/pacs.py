@@ -42,12 +42,8 @@ class MemoryPacs:
         self._entity.shutdown()
 
     def handlers(self) -> list[Any]:
-        return [
-            *wire.handlers(60, largest=64 << 20),
-            (evt.EVT_C_STORE, self.on_store),
-            (evt.EVT_C_FIND, self.on_find),
-            (evt.EVT_C_GET, self.on_get),
-        ]
+        services = {evt.EVT_C_STORE: self.on_store, evt.EVT_C_FIND: self.on_find, evt.EVT_C_GET: self.on_get}
+        return [*wire.handlers(60, largest=64 << 20), *services.items()]
 
     def add(self, dataset: Dataset) -> None:
         with self.changed:
@@ -78,9 +74,8 @@ class MemoryPacs:
         query = event.identifier
         groups: dict[tuple[str, ...], list[Dataset]] = {}
         for dataset in self.matching(query):
-            groups.setdefault(tuple(text(dataset, key) for key in IDENTIFIED_BY[query.QueryRetrieveLevel]), []).append(
-                dataset
-            )
+            keys = tuple(text(dataset, key) for key in IDENTIFIED_BY[query.QueryRetrieveLevel])
+            groups.setdefault(keys, []).append(dataset)
         for group in groups.values():
             answer = dataset_of(**{element.keyword: text(group[0], element.keyword) or None for element in query})
             answer.QueryRetrieveLevel, answer.SpecificCharacterSet = query.QueryRetrieveLevel, "ISO_IR 192"

@@ -41,12 +41,8 @@ class Played:
 def stage(device: str) -> Iterator[tuple[Node, MemoryPacs]]:
     """A node and its PACS. The node's store is deleted afterwards."""
     with tempfile.TemporaryDirectory() as scratch, MemoryPacs() as pacs:
-        settings = {
-            "device": device,
-            "quiet_seconds": 0.2,
-            "pacs": {"host": HOST, "port": pacs.port, "ae_title": TITLE},
-            "limits": {"free_disk_mb": 0},
-        }
+        peer = {"host": HOST, "port": pacs.port, "ae_title": TITLE}
+        settings = {"device": device, "quiet_seconds": 0.2, "pacs": peer, "limits": {"free_disk_mb": 0}}
         config = validate(settings, Path(scratch, "demo.toml"))
         with Node(config.model_copy(update={"listen": config.listen.model_copy(update=ANY_PORT)})) as node:
             yield node, pacs
@@ -87,9 +83,8 @@ def _forward(node: Node, pacs: MemoryPacs, scene: Scene, dataset: Dataset, stem:
     reports = pacs.results(header.study_instance_uid)
     for image in images:
         if (film := films.load(image.id)) and (result := result_of(image)) and reports:
-            draw(film, result, films.load(result.baseline.film) if result.baseline else None).save(
-                png := BytesIO(), "PNG"
-            )
+            prior = films.load(result.baseline.film) if result.baseline else None
+            draw(film, result, prior).save(png := BytesIO(), "PNG")
             write_private(stem.with_suffix(".png"), png.getvalue())
             write_private(stem.with_suffix(".sr.dcm"), encode(reports[-1]))
             return Played(scene, [stored_line(films, image)], reports[-1].SeriesDescription)

@@ -44,14 +44,10 @@ def built_in() -> Iterator[Scene]:
     her = {"PatientSex": "F", "PatientBirthDate": f"{today.year - 64}0305", "ViewPosition": "PA"}
     him = {"PatientSex": "M", "PatientBirthDate": f"{today.year - 25}0712", "ViewPosition": "PA"}
     yield Scene("DEMO-1: a first visit", radiograph(pixels, "DEMO-1", today - timedelta(days=90), **her))
-    yield Scene(
-        "DEMO-1: a follow-up (simulated, by warping the first film)",
-        radiograph(breathed(pixels, 1), "DEMO-1", today - timedelta(days=30), **her),
-    )
-    yield Scene(
-        "DEMO-2, a man of 25: her next film (simulated too), filed under him",
-        radiograph(breathed(pixels, 2), "DEMO-2", today, **him),
-    )
+    follow_up = radiograph(breathed(pixels, 1), "DEMO-1", today - timedelta(days=30), **her)
+    yield Scene("DEMO-1: a follow-up (simulated, by warping the first film)", follow_up)
+    misfile = radiograph(breathed(pixels, 2), "DEMO-2", today, **him)
+    yield Scene("DEMO-2, a man of 25: her next film (simulated too), filed under him", misfile)
 
 
 def breathed(pixels: Any, seed: int) -> Any:
@@ -66,20 +62,15 @@ def breathed(pixels: Any, seed: int) -> Any:
 def hannover(cache: Path, publisher: str) -> Iterator[Scene]:
     """Four patients with three films each. The second patient's last film is filed under the first."""
     rows = list(csv.DictReader((files("node.demo") / "hannover.csv").read_text("utf-8").splitlines()))
-    pictures = [
-        from_file(_download(f"{publisher.rstrip('/')}/{row['file']}", row["sha256"], cache / row["file"]))
-        for row in rows
-    ]
-    names = {
-        patient: f"DEMO-{number}" for number, patient in enumerate(dict.fromkeys(row["patient"] for row in rows), 1)
-    }
+    folder = publisher.rstrip("/")
+    pictures = [from_file(_download(f"{folder}/{row['file']}", row["sha256"], cache / row["file"])) for row in rows]
+    patients = dict.fromkeys(row["patient"] for row in rows)
+    names = {patient: f"DEMO-{number}" for number, patient in enumerate(patients, 1)}
     films = list(zip(rows, pictures, strict=True))
     films.append(films.pop(PLANTED))
     for index, (row, pixels) in enumerate(films):
-        first, planted = (
-            all(row["patient"] != earlier["patient"] for earlier, _ in films[:index]),
-            index == len(films) - 1,
-        )
+        first = all(row["patient"] != earlier["patient"] for earlier, _ in films[:index])
+        planted = index == len(films) - 1
         record = rows[0] if planted else row
         name = names[record["patient"]]
         caption = f"{names[row['patient']]}: day {row['day']}" + f", filed under {name} on purpose" * planted

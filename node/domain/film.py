@@ -60,9 +60,7 @@ class Header(BaseModel, frozen=True):
         return None
 
     def same_patient(self, other: "Header") -> bool:
-        return (
-            self.patient_key is not None and self.patient_key == other.patient_key and self.conflict(other) != "issuer"
-        )
+        return bool(key := self.patient_key) and key == other.patient_key and self.conflict(other) != "issuer"
 
     def same_study(self, other: "Header") -> bool:
         return self.study_instance_uid == other.study_instance_uid and self.patient_id == other.patient_id

@@ -71,7 +71,7 @@ class Heart(BaseModel, frozen=True):
 
 
 class Answer(BaseModel, frozen=True):
-    """To one of the site's own questions. `box` is where, if the answer is yes and regions taught it."""
+    """To one of the site's own questions. `box` is where, if the answer is yes and the labels had regions."""
 
     answer: Literal["yes", "no"]
     probability: float
@@ -139,19 +139,10 @@ class CheckedFilm:
 
 def outcome_of(films: Sequence[CheckedFilm]) -> str:
     """What a reader would act on. A new result is sent only when this changes; similarities are not part of it."""
-    return json.dumps(
-        sorted(
-            [
-                film.header.sop_instance_uid,
-                film.header.issuer,
-                film.result.identity.verdict,
-                sorted(film.result.reasons),
-                sorted(
-                    f"{finding.label} {finding.side} {finding.zone} {finding.change}"
-                    for finding in film.result.findings
-                ),
-                sorted(f"{finding.label} {finding.side} {finding.zone}" for finding in film.result.resolved),
-            ]
-            for film in films
-        )
-    )
+    outcomes = []
+    for header, result in ((film.header, film.result) for film in films):
+        findings = sorted(f"{each.label} {each.side} {each.zone} {each.change}" for each in result.findings)
+        resolved = sorted(f"{each.label} {each.side} {each.zone}" for each in result.resolved)
+        said = result.identity.verdict, sorted(result.reasons), findings, resolved
+        outcomes.append([header.sop_instance_uid, header.issuer, *said])
+    return json.dumps(sorted(outcomes))

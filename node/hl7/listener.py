@@ -95,9 +95,8 @@ class Hl7Listener:
     def _is_known(self, address: str) -> bool:
         caller = ipaddress.ip_address(address.split("%")[0])
         peers = (peer for peer in self._config.all_peers.values() if peer.host)
-        return any(caller in network for network in self._settings.addresses) or any(
-            calls_from(peer, address) for peer in peers
-        )
+        listed = any(caller in network for network in self._settings.addresses)
+        return listed or any(calls_from(peer, address) for peer in peers)
 
     def _answer(self, block: bytes, address: str) -> bytes:
         message = None
@@ -111,7 +110,7 @@ class Hl7Listener:
         except (NodeError, StoreError) as error:
             why = "the store is not available" if isinstance(error, StoreError) else str(error)
             return self._refuse(message, address, "AR", why, passing=True)
-        except Exception as error:  # noqa: BLE001 - the sender must hear of it; its text may name the patient
+        except Exception as error:  # noqa: BLE001 - the sender must be told; its text may name the patient
             return self._refuse(message, address, "AE", f"an internal error: {locate_error(error)}")
         return _acknowledgement(message, "AA")
 

@@ -90,9 +90,8 @@ def _unescaped(segment: Any, text: str) -> str:
             return str(segment.separators[ESCAPES[code]])
         if code[0] == "X":
             return bytes.fromhex(code[1:]).decode("latin-1")
-        return (
-            str(segment.esc) if code == "E" else "\n" if code[:3] in (".br", ".sp", ".ce") else " " * (code[0] == ".")
-        )
+        breaks = code[:3] in (".br", ".sp", ".ce")
+        return str(segment.esc) if code == "E" else "\n" if breaks else " " * (code[0] == ".")
 
     mark = re.escape(segment.esc)
     return re.sub(rf"{mark}([FRSTEHN]|X(?:[0-9A-Fa-f]{{2}})+|\.[a-z]{{2}} ?[-+]?\d*){mark}", meaning, text)
@@ -119,9 +118,8 @@ def _shares(order: _Order, request: Any) -> bool:
 def _report(order: _Order) -> Report | None:
     request, patient = order.segments[0], order.patient
     uids = [value(each, 5) for each in order.all("OBX") if value(each, 3) == STUDY_UID]
-    texts = [
-        each for each in order.all("OBX") if value(each, 2) in ("TX", "FT", "ST", "") and value(each, 3) != STUDY_UID
-    ]
+    observations = (each for each in order.all("OBX") if value(each, 3) != STUDY_UID)
+    texts = [each for each in observations if value(each, 2) in ("TX", "FT", "ST", "")]
     kept = [each for each in texts if value(each, 11) not in ("D", "W")]
     status, own = value(request, 25), {value(each, 11) for each in kept} - {""}
     withdrawn = status == "X" or bool(texts and not kept)

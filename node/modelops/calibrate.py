@@ -94,9 +94,8 @@ def _population(data: FilmSet, sample: Sample, networks: Networks, most: int, pr
     A covariance of few patients fits those patients too well, and thresholds fitted beside it would miss misfiles.
     """
     taken = {row.owner for row in sample.films}
-    others = [row for row in unseen(data)[0] if row.owner not in taken] + [
-        row for row in data.films if row.split == TRAIN
-    ]
+    others = [row for row in unseen(data)[0] if row.owner not in taken]
+    others += [row for row in data.films if row.split == TRAIN]
     rows = readable(data, [own[0] for own in by_patient(row for row in others if row.film not in data.oddities)[:most]])
     pictures = (Picture.of(data.pixels(row)).pixels for row in progress(rows, "Gathering other patients"))
     vectors = [networks.run("identity", [pixels])[0][0] for pixels in pictures]
@@ -121,9 +120,8 @@ def _fit_identity(
         "Misfiles caught, cross-validated": float(np.mean(alerted[trials.natural & trials.misfiled])),
         "False alerts, cross-validated": float(np.mean(alerted[trials.natural & ~trials.misfiled])),
     }
-    return replace(
-        _updated(carried, identity=fitted, nearest_other=gallery.calibration), population=population
-    ), figures
+    calibration = _updated(carried, identity=fitted, nearest_other=gallery.calibration)
+    return replace(calibration, population=population), figures
 
 
 def _start_for(before: IdentityCalibration, fitted: IdentityCalibration) -> float:

@@ -95,7 +95,7 @@ def compare(current: Model, new: Model, data: FilmSet, budget: float, most: int,
             _need(follow_ups, "adult follow-ups")
             add(*(_identity(sample, rows, model, budget) for sample, model in zip(seen, models, strict=True)))
     if "findings" in changed:
-        # These figures owe nothing to the thresholds, so the films that those were fitted on will do.
+        # These figures do not depend on the thresholds, so the films that those were fitted on will do.
         if len(_labelled(rows)) < FEWEST:
             seen = samples(rows := readable(data, some_patients(_labelled([*fitting, *judging]), most)))
         _need(len(_labelled(rows)), "labelled films")
@@ -159,20 +159,14 @@ def _findings(sample: Sample, before: Sample, data: FilmSet, model: Model, curre
     for column, label in enumerate(model.manifest.labels):
         known = {film: truth for row, film in sample.films.items() if (truth := truth_of(row, film, label)) is not None}
         if len(set(known.values())) == 2:
-            areas.append(
-                roc_auc_score(list(known.values()), [film.analysis.detections.labels[column] for film in known])
-            )
+            outputs = [film.analysis.detections.labels[column] for film in known]
+            areas.append(roc_auc_score(list(known.values()), outputs))
     if areas:
         figures["Film-level AUC"] = float(np.mean(areas))
-    agreements = [
-        np.mean(film.analysis.anatomy == before.films[row].analysis.anatomy)
-        for row, film in sample.films.items()
-        if row in before.films
-    ]
-    return figures | {
-        "Kinds of finding reported": len(_reported(model) & _reported(current)),
-        "Anatomy as the model in use maps it": float(np.mean(agreements)),
-    }
+    pairs = ((film, before.films[row]) for row, film in sample.films.items() if row in before.films)
+    agreements = [np.mean(film.analysis.anatomy == other.analysis.anatomy) for film, other in pairs]
+    figures["Kinds of finding reported"] = len(_reported(model) & _reported(current))
+    return figures | {"Anatomy as the model in use maps it": float(np.mean(agreements))}
 
 
 def _reported(model: Model) -> set[str]:

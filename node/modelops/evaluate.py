@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from models.calibration.figures import Share
 from models.calibration.fit_findings import match_boxes
@@ -24,7 +25,7 @@ from node.checks.record import MOST_PRIORS
 from node.domain.alerts import AlertKind
 from node.domain.film import Film
 from node.domain.result import Result, Verdict
-from node.modelops import evaluate_change
+from node.modelops.evaluate_change import probabilities, real_pairs, unchanged_copies
 from node.modelops.fit import CLASSES, Sample, fit_thresholds, has_label, read_sample
 from node.modelops.known_archive import KnownArchive, audited, follow_ups, misfile
 from node.modelops.registry import load_model
@@ -49,6 +50,11 @@ class Tally:
 
     def count(self, figure: str, row: Labelled, outcome: object) -> None:
         self.outcomes[figure].append((row, bool(outcome)))
+
+    def lines(self, split: str) -> Iterator[dict[str, Any]]:
+        for figure, group, share in self.figures():
+            names = {"split": split, "figure": figure, "group": group}
+            yield names | vars(share) | {"value": share.value, "interval": share.interval()}
 
     def figures(self) -> Iterator[tuple[str, str, Share]]:
         """Each figure for all films, then by view, sex and age."""
@@ -103,9 +109,8 @@ class Evaluation:
 
     def _refitted(self, sample: Sample, left_out: int) -> Calibration:
         others, shipped = sample.only(lambda row: _fold(row, FOLDS) != left_out), self._shipped
-        return fit_thresholds(
-            others, self._labelled, self._analyser.networks.manifest, shipped.gate, shipped.thresholds.copies
-        )
+        manifest = self._analyser.networks.manifest
+        return fit_thresholds(others, self._labelled, manifest, shipped.gate, shipped.thresholds.copies)
 
     def _measure(self, sample: Sample, calibration: Calibration, parts: int) -> None:
         films, rows = list(sample.films.values()), {film.id: row for row, film in sample.films.items()}
@@ -116,21 +121,15 @@ class Evaluation:
             self._copies(sample, archive, MOST_COPIES // parts)
         for seed in range(self._rounds):
             self._misfiles("Misfiles caught", films, rows, calibration, misfile(films, seed))
-            self._misfiles(
-                "Same-sex, same-age misfiles caught", films, rows, calibration, misfile(films, seed, look_alike=True)
-            )
-        self._misfiles(
-            "Misfiles into a record with no prior caught", films, rows, calibration, misfile(films, 0, first=True)
-        )
+            planted = misfile(films, seed, look_alike=True)
+            self._misfiles("Same-sex, same-age misfiles caught", films, rows, calibration, planted)
+        planted = misfile(films, 0, first=True)
+        self._misfiles("Misfiles into a record with no prior caught", films, rows, calibration, planted)
         self._without_a_store(films, rows, Context.alone(calibration))
         self._variants(films, rows, Context.alone(calibration), MOST_VARIANTS // parts)
-        for outcome in (
-            *evaluate_change.real_pairs(sample.films, calibration),
-            *evaluate_change.unchanged_copies(
-                sample.films, calibration, self._analyser, self._labelled, MOST_COPIES // parts, self._progress
-            ),
-            *evaluate_change.probabilities(sample.films, calibration),
-        ):
+        most = MOST_COPIES // parts
+        shifted = unchanged_copies(sample.films, calibration, self._analyser, self._labelled, most, self._progress)
+        for outcome in (*real_pairs(sample.films, calibration), *shifted, *probabilities(sample.films, calibration)):
             self.tally.count(*outcome)
 
     def _rightly_filed(self, films: Sequence[Film], rows: dict[int, Labelled], archive: KnownArchive) -> None:
@@ -166,9 +165,8 @@ class Evaluation:
                     self.tally.count("Misfiles called a match", row, result.identity.verdict == Verdict.MATCH)
                     self.tally.scores[True].append(result.identity.score)
                 if caught and donor.header.patient_id in present:
-                    self.tally.count(
-                        "True patient named, where on file", row, archive.likely_owner(wrong) == donor.header.patient_id
-                    )
+                    right = archive.likely_owner(wrong) == donor.header.patient_id
+                    self.tally.count("True patient named, where on file", row, right)
                 if caught and (named := archive.likely_owner(wrong)):
                     self.tally.count("Named patients who are the true one", row, named == donor.header.patient_id)
             for film in follow_ups(rest):
@@ -196,15 +194,10 @@ class Evaluation:
         """Every other one is filed under a new patient."""
         chosen = list(sample.films)[:: -(-len(sample.films) // most)]
         for number, row in enumerate(self._progress(chosen, "Filing altered copies")):
-            again = row.model_copy(
-                update={
-                    "order": row.order + 1000,
-                    "patient": f"copy {number}" if number % 2 else row.patient or row.film,
-                }
-            )
-            copy = as_film(
-                self._analyser, again, alterations.altered_copy(self._labelled.pixels(row), row.random("copy"))
-            )
+            patient = f"copy {number}" if number % 2 else row.patient or row.film
+            again = row.model_copy(update={"order": row.order + 1000, "patient": patient})
+            pixels = alterations.altered_copy(self._labelled.pixels(row), row.random("copy"))
+            copy = as_film(self._analyser, again, pixels)
             if copy:
                 archive.add([copy])
             self.tally.count("Altered copies found", row, copy and archive.result(copy).alert(AlertKind.DUPLICATE))
@@ -225,11 +218,8 @@ class Evaluation:
             for fact, opposites in (("sex", {"M": "F", "F": "M"}), ("view", {"AP": "PA", "PA": "AP"})):
                 if wrong := opposites.get(getattr(film.header, fact)):
                     mislabelled = replace(film, header=film.header.model_copy(update={fact: wrong}))
-                    self.tally.count(
-                        f"Wrong {fact} in the header caught",
-                        rows[film.id],
-                        check_film(mislabelled, [], context).alert(AlertKind.HEADER),
-                    )
+                    caught = check_film(mislabelled, [], context).alert(AlertKind.HEADER)
+                    self.tally.count(f"Wrong {fact} in the header caught", rows[film.id], caught)
 
     def _findings(self, row: Labelled, film: Film, result: Result) -> None:
         if not row.full_size or not is_adult(film):
@@ -255,9 +245,7 @@ class Evaluation:
 
 
 def _new_alerts(film: Film, priors: Sequence[Film], context: Context, variant: Film | None) -> set[AlertKind]:
-    before, after = (
-        {alert.kind for alert in check_film(each, priors, context).alerts} for each in (film, variant or film)
-    )
+    before, after = (set(check_film(each, priors, context).reasons) for each in (film, variant or film))
     return after - before
 
 

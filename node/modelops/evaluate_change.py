@@ -50,7 +50,7 @@ def unchanged_copies(
     most: int,
     progress: Progress,
 ) -> Iterator[Outcome]:
-    """The node would know a copy, and call no change for that reason alone, so this goes round that guard."""
+    """It calls `check_change` itself, since `check_film` reports no change for any copy."""
     rows = [row for row, film in films.items() if row.full_size and is_adult(film)]
     for row in progress(rows[:: -(-len(rows) // most) or 1], "Shifting films"):
         if copy := as_film(analyser, row, shift_and_rewindow(labelled.pixels(row), row.random("shift"))):

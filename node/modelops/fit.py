@@ -62,9 +62,8 @@ def gate_examples(networks: Networks, labelled: FilmSet, progress: Progress) -> 
     laterals = [labelled.pixels(row) for row in labelled.films if labelled.oddities.get(row.film) == "lateral"]
     if not laterals:
         raise ModelError("odd.csv names no film as `lateral`, and the gate needs some to learn from.")
-    return gather(
-        networks, [labelled.pixels(row) for row in progress(frontal, "Gathering films for the gate")], laterals
-    )
+    pictures = [labelled.pixels(row) for row in progress(frontal, "Gathering films for the gate")]
+    return gather(networks, pictures, laterals)
 
 
 def read_sample(
@@ -75,11 +74,8 @@ def read_sample(
         pixels = labelled.pixels(row)
         if film := as_film(analyser, row, pixels):
             sample.films[row] = film
-            if (
-                alter
-                and visits[row.patient] > 1
-                and (other := as_film(analyser, row, other_exposure(pixels, row.random())))
-            ):
+            wanted = alter and visits[row.patient] > 1
+            if wanted and (other := as_film(analyser, row, other_exposure(pixels, row.random()))):
                 sample.altered[film.id] = other
     return sample
 
@@ -93,11 +89,8 @@ def identity_trials(
         raise ModelError(f"there are {follow_ups} adult follow-ups to fit on; at least {FEWEST_FOLLOW_UPS} are needed.")
     population = population or Population.of(np.array([history[0].analysis.identity.vector for history in histories]))
     gallery = Gallery(adults, population)
-    return (
-        tabulate(list(plant(adults, sample.altered)), gallery, population, manifest.labels.index("opacity")),
-        gallery,
-        population,
-    )
+    trials = tabulate(list(plant(adults, sample.altered)), gallery, population, manifest.labels.index("opacity"))
+    return trials, gallery, population
 
 
 def fit_thresholds(
@@ -117,17 +110,13 @@ def fit_thresholds(
 
 def fit_findings(sample: Sample, labelled: FilmSet, manifest: Manifest) -> dict[str, Any]:
     """Those of the thresholds that belong to the findings network."""
-    findings = {
-        label: fit_finding(
-            *judge(label, sample.films, labelled, manifest), *_columns(label, manifest), label == "opacity"
-        )
-        for label in CLASSES
-    }
-    return {
-        "findings": {label: fitted for label, fitted in findings.items() if fitted},
-        "labels": fit_labels(sample.films, manifest),
-        "opacity_label": manifest.labels.index("opacity"),
-    }
+    findings = {}
+    for label in CLASSES:
+        judged, normals = judge(label, sample.films, labelled, manifest)
+        if fitted := fit_finding(judged, normals, *_columns(label, manifest), by_box=label == "opacity"):
+            findings[label] = fitted
+    labels = fit_labels(sample.films, manifest)
+    return {"findings": findings, "labels": labels, "opacity_label": manifest.labels.index("opacity")}
 
 
 def fit_copies(networks: Networks, labelled: FilmSet, progress: Progress) -> CopyCalibration:
@@ -146,9 +135,8 @@ def fit_copies(networks: Networks, labelled: FilmSet, progress: Progress) -> Cop
     least_similarity, agreements = compare_copies(networks, labelled, rows[::40], progress)
     # Public sets hold a few true copies, which would pass for the closest follow-ups.
     closest = max(agreement for agreement in follow_ups if agreement < 0.95)
-    return CopyCalibration(
-        similarity=least_similarity, agreement=round((closest + float(np.quantile(agreements, 0.01))) / 2, 3)
-    )
+    agreement = (closest + float(np.quantile(agreements, 0.01))) / 2
+    return CopyCalibration(similarity=least_similarity, agreement=round(agreement, 3))
 
 
 def compare_copies(
@@ -158,9 +146,8 @@ def compare_copies(
     similarities, agreements = [], []
     for row in progress(list(rows), "Comparing copies"):
         pixels = labelled.pixels(row)
-        original, copy = straighten(
-            networks, [Picture.of(pixels), Picture.of(altered_copy(pixels, row.random("copy")))]
-        )
+        altered = altered_copy(pixels, row.random("copy"))
+        original, copy = straighten(networks, [Picture.of(pixels), Picture.of(altered)])
         if min(original.identity.upright, copy.identity.upright) > 0.99:
             similarities.append(float(original.identity.vector @ copy.identity.vector))
             agreements.append(detail_agreement(copy.pixels, original.pixels))
@@ -207,7 +194,7 @@ def _fit_header(films: Sequence[Film]) -> HeaderCalibration:
     def exceeded_by(share: str, values: Sequence[float], least: float) -> float:
         return max(float(np.nanquantile(values, 1 - HEADER_FALSE_ALERTS[share])), least)
 
-    # Whatever the quantile, a picture that is less than 99% sure, or a few years out, contradicts nobody.
+    # Whatever the quantile, no alert comes of less than 99% confidence, or of a few years' difference.
     return HeaderCalibration(
         sex=exceeded_by("sex", sex, np.log(99)),
         age=exceeded_by("age", age, 10),
@@ -225,18 +212,15 @@ def laterals_left_out(examples: GateExamples) -> Iterator[str]:
         found.append([gate.refusal(identity) is not None for identity in copies])
     if found:
         copied = [skipped for each in found for skipped in each[1:]]
-        yield (
-            f"Laterals skipped by a gate fitted on the others: {sum(each[0] for each in found)} of {len(found)}, "
-            f"and {sum(copied)} of {len(copied)} altered copies of them."
-        )
+        counts = f"{sum(each[0] for each in found)} of {len(found)}, and {sum(copied)} of {len(copied)} altered copies"
+        yield f"Laterals skipped by a gate fitted on the others: {counts} of them."
 
 
 def imputers_compared(trials: Trials) -> Iterator[str]:
     for method in METHODS:
         losses = losses_when_missing(trials, cross_validated(trials, method))
-        yield f"Log loss when filling by {method}: " + ", ".join(
-            f"{loss:.5f} at {rate:.0%}" for rate, loss in losses.items()
-        )
+        by_rate = ", ".join(f"{loss:.5f} at {rate:.0%}" for rate, loss in losses.items())
+        yield f"Log loss when filling by {method}: {by_rate}"
 
 
 # Results say that pneumothorax is not assessed, and call no film normal.

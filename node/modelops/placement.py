@@ -12,7 +12,7 @@ from node.records.analysing import BatchAnalyser
 def analysing(
     local: Analyser, settings: Cluster | None, live: bool, tell: Callable[[str], None]
 ) -> Iterator[BatchAnalyser]:
-    """An audit wants to hear at once of a cluster that is not there. The live node goes on without it."""
+    """An audit fails at once if the cluster is not there. The live node goes on without it."""
     if settings is None:
         yield local
         return

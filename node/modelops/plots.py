@@ -21,15 +21,11 @@ def plot(tally: Tally, title: str, path: Path) -> None:
         spread.axvline(tally.threshold, color="black", linestyle="--", label="default threshold")
         spread.legend()
         steps = np.sort(right)[::-1][: max(len(right) // 10, 2)]
-        trade.step(
-            1000 * (np.arange(len(steps)) + 1) / len(right),
-            [100 * (wrong > step).mean() for step in steps],
-            where="post",
-        )
+        caught = [100 * (wrong > step).mean() for step in steps]
+        trade.step(1000 * (np.arange(len(steps)) + 1) / len(right), caught, where="post")
     spread.set(title="Identity scores", xlabel="log likelihood ratio", yticks=[])
-    trade.set(
-        title="The trade", xlabel="false alerts per thousand follow-ups", ylabel="misfiles caught, %", xscale="log"
-    )
+    trade.set(title="The trade", xscale="log")
+    trade.set(xlabel="false alerts per thousand follow-ups", ylabel="misfiles caught, %")
     for name, group, share in reversed(list(tally.figures())):
         if name == "Misfiles caught":
             groups.plot(np.multiply(share.interval(), 100), [group] * 2, color=BLUE)

@@ -1,4 +1,4 @@
-"""Fit the ranker of similar cases on a labelled set, and say what each of its parts adds and costs."""
+"""Fit the reranker of similar cases on a labelled set, and say what each of its parts adds and costs."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,9 +62,8 @@ def figures(found: Precisions, films: Collection) -> Iterator[dict[str, Any]]:
         # Time says something only between a patient's own films.
         ways = ("own ranker", "own time") if part == "time" else ("ranker", part)
         better, worse = ways if set(PARTS[part]) <= set(USUAL) else reversed(ways)
-        yield from line(
-            f"Gain from {part}" + ", with the patient's own films" * (part == "time"), better, worse, seconds
-        )
+        figure = f"Gain from {part}" + ", with the patient's own films" * (part == "time")
+        yield from line(figure, better, worse, seconds)
     yield from line("Opacity in the same place: chance", "region chance")
     yield from line("Opacity in the same place: without a region", "no region")
     yield from line("Opacity in the same place: with it", "region")

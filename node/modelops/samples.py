@@ -20,14 +20,9 @@ _ids = itertools.count(1)
 
 def as_film(analyser: Analyser, row: Labelled, pixels: Pixels) -> Film | None:
     """None if it is skipped. A film without a day is dated a week after the one before it."""
-    dataset = radiograph(
-        pixels,
-        row.patient or row.film,
-        row.day or FIRST_DAY + timedelta(weeks=row.order),
-        PatientSex=row.sex,
-        PatientAge=None if row.age is None else f"{min(int(row.age), 999):03}Y",
-        ViewPosition=row.view,
-    )
+    patient, day = row.patient or row.film, row.day or FIRST_DAY + timedelta(weeks=row.order)
+    age = None if row.age is None else f"{min(int(row.age), 999):03}Y"
+    dataset = radiograph(pixels, patient, day, PatientSex=row.sex, PatientAge=age, ViewPosition=row.view)
     contents = read_contents(encode(dataset))
     if contents.header is None or isinstance(contents.image, Refusal):
         return None

@@ -40,9 +40,8 @@ def screen(
             else:
                 vectors[name] = identity.vector.astype(np.float16)
     histories = by_patient(film for film in films if film.film in vectors)
-    population = calibration.population.adapted(
-        np.array([vectors[own[0].film] for own in histories[:POPULATION_PATIENTS]], float)
-    )
+    firsts = np.array([vectors[own[0].film] for own in histories[:POPULATION_PATIENTS]], float)
+    population = calibration.population.adapted(firsts)
     for history in histories:
         odd = strangers(np.array([vectors[film.film] for film in history], float), population)
         reasons |= {history[index].film: SUSPECTED for index in odd}

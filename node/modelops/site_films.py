@@ -100,15 +100,9 @@ def rows_of(record: Mapping[str, Header]) -> Iterator[Labelled]:
                 studies[header.study_instance_uid] = name
     for order, name in enumerate(reversed(studies.values())):
         header = record[name]
-        yield Labelled(
-            film=name,
-            patient=header.patient_id,
-            order=order,
-            day=header.acquired.date() if header.acquired else None,
-            sex=header.sex,
-            age=header.age,
-            view=header.view,
-        )
+        day = header.acquired.date() if header.acquired else None
+        stated = header.model_dump(include={"sex", "age", "view"})
+        yield Labelled(film=name, patient=header.patient_id, order=order, day=day, **stated)
 
 
 def _repeats(entry: Entry) -> bool:

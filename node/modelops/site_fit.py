@@ -46,14 +46,9 @@ def fit_site(records: Records, fewest: int = FEWEST_FOLLOW_UPS) -> SiteFit:
     trials = tabulate([*plant(right, {}), *confirmed], Gallery(right, population), population, thresholds.opacity_label)
     trials = replace(trials, earlier=thresholds.identity)
     fitted = fit_identity(trials)
-    return SiteFit(
-        identity=fitted,
-        follow_ups=count,
-        confirmed=len(confirmed),
-        dismissed=dismissed,
-        loss_before=trials.loss(thresholds.identity.score(trials.evidence)),
-        loss_after=trials.loss(cross_validated(trials, fitted.imputer.method)(trials.evidence)),
-    )
+    before = trials.loss(thresholds.identity.score(trials.evidence))
+    after = trials.loss(cross_validated(trials, fitted.imputer.method)(trials.evidence))
+    return SiteFit(fitted, count, len(confirmed), dismissed, before, after)
 
 
 def _gather(records: Records) -> tuple[list[Film], list[Trial], int]:
@@ -61,10 +56,9 @@ def _gather(records: Records) -> tuple[list[Film], list[Trial], int]:
     films, alerts, dismissed = records.films, records.alerts, 0
     right: list[Film] = []
     confirmed: list[Trial] = []
-    # Leaving out the very films that scored worst would make the fit too bold.
-    if waiting := {
-        alert.number for alert in films.store.alerts.in_state(AlertState.OPEN) if alert.kind == AlertKind.WRONG_PATIENT
-    }:
+    # Leaving out the very films that scored worst would set the threshold too low.
+    still_open = films.store.alerts.in_state(AlertState.OPEN)
+    if waiting := {alert.number for alert in still_open if alert.kind == AlertKind.WRONG_PATIENT}:
         raise ModelError(f"{len(waiting)} wrong-patient alerts are still open.\nConfirm or dismiss them first.")
 
     def adult(entry_id: int) -> Film | None:
@@ -76,12 +70,8 @@ def _gather(records: Records) -> tuple[list[Film], list[Trial], int]:
         record: list[Entry] = films.record(films.store.images.of_patient(patient)[0])
         studies = {}
         for entry in record:
-            if (
-                not entry.result
-                or entry.result.copy_of
-                or entry.header.conflict(record[-1].header)
-                or not (film := adult(entry.id))
-            ):
+            disputed = entry.header.conflict(record[-1].header)
+            if not entry.result or entry.result.copy_of or disputed or not (film := adult(entry.id)):
                 continue
             if entry.trusted:
                 studies[entry.header.study_instance_uid] = film

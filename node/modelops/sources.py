@@ -55,7 +55,7 @@ def readable(data: FilmSet, films: Sequence[Labelled]) -> list[Labelled]:
 def unseen(data: FilmSet) -> tuple[Sequence[Labelled], Sequence[Labelled]]:
     """The films to fit on, and those to judge by.
 
-    A misfile that is only suspected stays: leaving out the true pairs that score worst would make thresholds too bold.
+    A misfile that is only suspected stays: leaving out the worst true pairs would set the thresholds too low.
     """
     return held_out([film for film in data.films if data.oddities.get(film.film, SUSPECTED) == SUSPECTED])
 

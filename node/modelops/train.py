@@ -28,7 +28,7 @@ FEWEST_IN_BATCH = 4
 
 @dataclass(frozen=True)
 class Session:
-    """What may change from one sitting of a run to the next."""
+    """What may change when a run is resumed."""
 
     place: Place
     device: Device

@@ -37,9 +37,8 @@ class Gallery:
         self._pictures = np.array([id(film.analysis) for film in films])
         nearest = [self._search(film, None) for film in films[:: max(len(films) // 3000, 1)]]
         self._usual = float(np.median([background or 0 for _, background in nearest]))
-        named, sure = np.quantile(
-            [lead(*found, self._usual) for found in nearest], [1 - STRANGERS_NAMED, 1 - STRANGERS_SURE]
-        )
+        leads = [lead(*found, self._usual) for found in nearest]
+        named, sure = np.quantile(leads, [1 - STRANGERS_NAMED, 1 - STRANGERS_SURE])
         self.calibration = NearestOtherCalibration(background=self._usual, named=named, sure=sure)
 
     def lead(self, film: Film, absent: str | None) -> float:
@@ -56,7 +55,7 @@ def plant(films: Sequence[Film], altered: Mapping[int, Film]) -> Iterator[Trial]
     """`films` are rightly filed and in order. `altered` holds, by ID, the same as another room takes them."""
     random = np.random.default_rng(0)
     histories = [history for history in histories_of(films) if len(history) > 1]
-    # Patients who come back are sicker. Planting only their films keeps sickness from passing for a sign of truth.
+    # Patients who come back are sicker. Only their films are planted, so that sickness does not predict the answer.
     donors = [film for history in histories for film in history]
 
     def donor_for(slot: Film, hard: bool) -> Film:

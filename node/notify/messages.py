@@ -20,12 +20,6 @@ def alert_message(config: Config, target: Notify, alert: AlertPart, header: Head
     link = config.alert_link and config.alert_link.replace("{number}", str(alert.number))
     link = link and link.replace("{study}", quote(header.study_instance_uid, safe=""))
     details = header.model_dump(include={"patient_id", "accession_number", "study_instance_uid"}) | {"kind": alert.kind}
-    return new_message(
-        "alert",
-        AlertKind(alert.kind).row.told[target.role],
-        alert.opened_at,
-        number=alert.number,
-        station=alert.station,
-        link=link,
-        **(details if target.patient_details else {}),
-    )
+    about = {"number": alert.number, "station": alert.station, "link": link}
+    about |= details if target.patient_details else {}
+    return new_message("alert", AlertKind(alert.kind).row.told[target.role], alert.opened_at, **about)

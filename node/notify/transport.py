@@ -55,9 +55,8 @@ def _mail(smtp: Smtp, addresses: list[str], message: str) -> None:
     # A station's name is the sender's text, so it stays out of the headers.
     mail["Subject"] = f"priorcheck {fields.pop('event')} {fields.get('number', '')}".strip()
     words = fields.pop("message")
-    mail.set_content(
-        f"{words}\n\n" + "".join(f"{name.replace('_', ' ').capitalize()}: {value}\n" for name, value in fields.items())
-    )
+    lines = (f"{name.replace('_', ' ').capitalize()}: {value}\n" for name, value in fields.items())
+    mail.set_content(f"{words}\n\n{''.join(lines)}")
     who = f"the mail server at {smtp.host}:{smtp.port}"
     try:
         with smtplib.SMTP(smtp.host, smtp.port, local_hostname="localhost", timeout=TIMEOUT) as server:

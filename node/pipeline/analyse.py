@@ -62,9 +62,8 @@ class AnalyseStage:
 
     def _route(self, image: Image, contents: Contents) -> tuple[Contents, list[str]]:
         caller = self._config.all_peers.get(image.source, self._config.pacs).ae_title or ""
-        fitting = (
-            (number, rule) for number, rule in enumerate(self._config.rules, 1) if rule.fits(caller, contents.tags)
-        )
+        rules = enumerate(self._config.rules, 1)
+        fitting = ((number, rule) for number, rule in rules if rule.fits(caller, contents.tags))
         number, rule = next(fitting, (0, None))
         if rule and not rule.analyse and not isinstance(contents.image, Refusal):
             contents = Contents(contents.header, Refusal("skipped", f"rule {number} says not to analyse it"))
@@ -86,16 +85,9 @@ class AnalyseStage:
                 if image.origin == Origin.FORWARDED and header:
                     note_arrival(self._store, header, image.received_at, image.source)
         refusal = outcome if isinstance(outcome, Refusal) else None
-        level = (
-            logging.DEBUG if refusal and refusal.status == "skipped" else logging.WARNING if refusal else logging.INFO
-        )
-        log(
-            refusal.status if refusal else "analysed",
-            level,
-            image=image.id,
-            origin=image.origin,
-            reason=refusal and refusal.reason,
-        )
+        status = refusal.status if refusal else "analysed"
+        level = {"skipped": logging.DEBUG, "unreadable": logging.WARNING, "analysed": logging.INFO}[status]
+        log(status, level, image=image.id, origin=image.origin, reason=refusal and refusal.reason)
 
     def _conclude(self, study: Study) -> None:
         if not self._store.studies.drop_if_empty(study.uid):

@@ -74,9 +74,7 @@ class CheckStage:
         peer = self._config.all_peers[home]
         with contextlib.suppress(PeerError):
             if peer.has_priors:
-                with (
-                    Outage(self._store.node_state, home, "priors", peer.timeout).watch(),
-                    connect(self._config, home) as archive,
-                ):
+                outage = Outage(self._store.node_state, home, "priors", peer.timeout)
+                with outage.watch(), connect(self._config, home) as archive:
                     return follow_corrections(self._records, archive, image)
         return False

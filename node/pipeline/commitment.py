@@ -14,7 +14,7 @@ NO_SUCH_INSTANCE, RESOURCE_LIMITATION = 0x0112, 0x0213
 
 
 def answer_request(store: Store, source: str, request: Dataset) -> None:
-    """Commit to nothing. The node deletes its full images, and a sender that trusted it would delete its own."""
+    """Refuse it for every image: the node deletes its full images, and a sender that trusted it would too."""
     failed = [
         dataset_of(
             ReferencedSOPClassUID=text(item, "ReferencedSOPClassUID"),

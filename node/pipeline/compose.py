@@ -78,11 +78,8 @@ class ComposeStage:
 
     def _offered(self, results: Sequence[StoredResult]) -> list[StoredResult]:
         """The reports that may have reached a PACS."""
-        return [
-            old
-            for old in results
-            if old.kind == "report" and any(each.offered for each in self._store.outbox.of_result(old.id))
-        ]
+        reports = (old for old in results if old.kind == "report")
+        return [old for old in reports if any(each.offered for each in self._store.outbox.of_result(old.id))]
 
 
 def _described(dataset: Dataset, patient: str, outcome: str) -> StoredResult:

@@ -1,4 +1,4 @@
-"""Records get corrected, and a PACS seldom says so. So it is asked."""
+"""Ask the PACS whether a film has been corrected, since it seldom tells us."""
 
 from node.dicom.net import queries
 from node.dicom.net.archive import Archive

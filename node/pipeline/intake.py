@@ -1,4 +1,4 @@
-"""The first stage: an object is the node's once its file and its row are synced."""
+"""The first stage: an object is acknowledged once its file and its row are synced."""
 
 import contextlib
 import logging
@@ -38,9 +38,8 @@ class Intake:
 
     def new_arrival(self, sop_class: str, uid: str, syntax: str) -> Arrival:
         limits = self._config.limits
-        return Arrival(
-            self._store.spool, sop_class, uid, syntax, limits.object_mb * MEGABYTE, limits.free_disk_mb * MEGABYTE
-        )
+        largest, reserve = limits.object_mb * MEGABYTE, limits.free_disk_mb * MEGABYTE
+        return Arrival(self._store.spool, sop_class, uid, syntax, largest, reserve)
 
     def take(self, arrival: Arrival, source: str, moved_for_us: bool = False, origin: Origin | None = None) -> None:
         """`origin` is given where the caller knows it; an object at the listener may be forwarded or asked for."""

@@ -43,9 +43,8 @@ def notify(config: Config, films: Films, alert: AlertPart) -> None:
             for name, target in config.notify.items():
                 concerned = not paused and target.role in roles
                 if concerned and any(fnmatchcase(alert.station.upper(), each.upper()) for each in target.stations):
-                    store.outbox.add_message(
-                        name, now, json.dumps(alert_message(config, target, alert, header)), image.id
-                    )
+                    message = json.dumps(alert_message(config, target, alert, header))
+                    store.outbox.add_message(name, now, message, image.id)
         store.alerts.mark_notified(alert.id)
 
 

@@ -1,4 +1,4 @@
-"""Leave a peer that is away alone for a while, so that no study waits on a timeout of its own."""
+"""Stop calling an unreachable peer for a while, so that studies do not each wait for a timeout."""
 
 import logging
 import time

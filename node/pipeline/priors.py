@@ -19,7 +19,7 @@ from storage.images import Image, Origin
 from storage.studies import PriorsFailure, State, Study
 
 MOST_STUDIES, MOST_ELSEWHERE, MOST_IMAGES = 15, 2, 4
-# A refusal may pass, so the result waits for this many tries. It then goes without, and says so.
+# A refusal may be temporary, so the result waits for this many tries. It then goes without, and says so.
 TRIES_BEFORE_SENDING = 2
 TRIES_IN_ALL, LONGEST_PAUSE = 36, 3600
 
@@ -45,10 +45,8 @@ class PriorsStage:
         wanting = [film for film in films if film.patient and not film.asked and self._peer.has_priors]
         try:
             if wanting:
-                with (
-                    self._outage.watch(),
-                    connect(self._config, self._source, self._intake.inbox(self._source)) as archive,
-                ):
+                inbox = self._intake.inbox(self._source)
+                with self._outage.watch(), connect(self._config, self._source, inbox) as archive:
                     for film in {film.patient: film for film in wanting}.values():
                         self._fetch(archive, film)
                     for film in wanting:
@@ -140,7 +138,7 @@ class PriorsStage:
         return bool(self._store.images.with_uid(instance.uid))
 
     def _is_held(self, archive: Archive, film: Image) -> bool:
-        """Only a film that the PACS once listed can later be missed there."""
+        """Whether the PACS lists it. Only such a film is withdrawn if the PACS later does not."""
         try:
             return bool(film.archived) or queries.holds(archive, self._records.films.header(film))
         except PeerUnavailable:

@@ -1,4 +1,4 @@
-"""Empty the outbox. Each destination has its own thread, and nothing is given up on."""
+"""Send what is in the outbox. Each destination has its own thread, and a delivery is retried until it succeeds."""
 
 import json
 import logging
@@ -53,7 +53,7 @@ class Sender:
         return True
 
     def _try(self, send: Send, delivery: Delivery) -> bool:
-        """Returns whether the destination is worth another."""
+        """Returns whether to go on with the next delivery."""
         try:
             with self._outage.watch():
                 send(delivery)

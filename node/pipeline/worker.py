@@ -55,20 +55,20 @@ class Worker(threading.Thread):
     ) -> None:
         super().__init__(name=name, daemon=True)
         self._step, self._wakeup, self._poll, self._eager = step, wakeup, poll, eager
-        self.trouble: str | None = None
+        self.last_error: str | None = None
 
     def run(self) -> None:
         throttle = Throttle()
         while not self._wakeup.stopping.is_set():
             signals = self._wakeup.signals
             try:
-                worked, self.trouble = self._step(), None
+                worked, self.last_error = self._step(), None
             except Stopping:
                 return
             except Exception as error:  # noqa: BLE001 - the store may come back, and the other stages go on
-                self.trouble = str(error) if isinstance(error, StoreError) else locate_error(error)
-                if throttle.allows(self.trouble):
-                    log("stage failed", logging.ERROR, stage=self.name, error=self.trouble)
+                self.last_error = str(error) if isinstance(error, StoreError) else locate_error(error)
+                if throttle.allows(self.last_error):
+                    log("stage failed", logging.ERROR, stage=self.name, error=self.last_error)
                 self._wakeup.stopping.wait(1)
                 continue
             if worked:
@@ -91,9 +91,7 @@ def attempt(store: Store, study: Study | None, work: Callable[[Study], None]) ->
         reason = f"an internal error while {study.state}: {locate_error(error)}"
         log("study error", logging.ERROR, error=reason)
         if study.attempts + 1 < TRIES:
-            store.studies.move(
-                study, State(study.state), reason=reason, attempts=study.attempts + 1, due_at=time.time() + 1
-            )
+            store.studies.move(study, State(study.state), reason, due_at=time.time() + 1, attempts=study.attempts + 1)
         else:
             store.studies.move(study, State.FAILED, reason=reason)
     return True

@@ -1,1 +1,1 @@
-"""Patients' records in the store: taking films in, weighing them, and keeping their alerts."""
+"""Patients' records in the store: taking films in, checking them, and keeping their alerts."""

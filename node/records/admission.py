@@ -1,4 +1,4 @@
-"""Write down what a file turned out to be, and follow the corrections that are made to records."""
+"""Store the outcome of reading each file, and apply corrections to records."""
 
 import json
 import time

@@ -62,9 +62,8 @@ class Alerts:
         fresh = [(film, alert) for film, alert in found if alert.key not in settled]
         for part in parts:
             gone = {alert.key for alert in causes_of(part)}.isdisjoint(alert.key for _, alert in found)
-            if (part.state == AlertState.OPEN and not fresh) or (
-                part.state == AlertState.CONFIRMED and amended and gone
-            ):
+            mended = part.state == AlertState.CONFIRMED and amended and gone
+            if mended or (part.state == AlertState.OPEN and not fresh):
                 self._table.close(part, AlertState.CORRECTED if amended else AlertState.WITHDRAWN, now)
         if fresh:
             film, waiting = fresh[0][0], next((part for part in parts if part.state == AlertState.OPEN), None)

@@ -105,7 +105,7 @@ class DetectorMonitor:
         family, station = FAMILIES[found[0].mark.kind], film.header.station
         place = [marks.frame, [each.mark for each in found if FAMILIES[each.mark.kind] == family]]
         waiting = (fault for fault in faults if fault.state == AlertState.OPEN and fault.present)
-        # Whoever goes to see to one line will find the other.
+        # Whoever repairs one line will find the other, so it needs no alert of its own.
         if fault := next((fault for fault in waiting if fault.family == family), None):
             places = json.dumps([*json.loads(fault.places), place])
             return [partial(self._stations.save_fault, replace(fault, places=places))]

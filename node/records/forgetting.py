@@ -38,18 +38,11 @@ def forget_again(films: Films) -> None:
     if not (times := tombstones.times()):
         return
     store = films.store
-    for patient in {
-        *store.images.patients(),
-        *store.studies.patients(),
-        *store.trail.patients(),
-        *store.reports.patients(),
-    }:
+    tables = store.images, store.studies, store.trail, store.reports
+    for patient in {patient for table in tables for patient in table.patients()}:
         issuers = {films.header(image).issuer for image in store.images.of_patient(patient)}
-        for issuer in {
-            None,
-            *issuers,
-            *(report_of(films, each).patients[patient] for each in store.reports.of_patient(patient)),
-        }:
+        issuers |= {report_of(films, each).patients[patient] for each in store.reports.of_patient(patient)}
+        for issuer in {None, *issuers}:
             if when := times.get(tombstones.mark(json.dumps([patient, issuer]))):
                 _erase(films, patient, issuer, when)
 
@@ -61,9 +54,8 @@ def _erase(films: Films, patient: str, issuer: str | None, before: float) -> int
         upkeep.erase(store, patient, [image.id for image in images], every_study=issuer is None, before=before)
         # Those of the erased films have gone with them. One that names no issuer may be this patient's.
         for report in store.reports.of_patient(patient):
-            theirs = issuer is None or (
-                report.image is None and report_of(films, report).patients[patient] in (issuer, "")
-            )
+            fits = report_of(films, report).patients[patient] in (issuer, "")
+            theirs = issuer is None or (report.image is None and fits)
             if theirs and report.received_at <= before:
                 store.reports.delete(report.id)
     upkeep.scrub(store)

@@ -43,9 +43,8 @@ def read_labels(films: Films, path: Path) -> tuple[list[Label], list[str]]:
     missing = []
     for row in rows:
         matching = _films(films, row)
-        labels |= {
-            Label(film.id, row.answer, _region(film, row) if row.corners else None): row.study for film in matching
-        }
+        for film in matching:
+            labels[Label(film.id, row.answer, _region(film, row) if row.corners else None)] = row.study
         missing += [row.study] * (not matching)
     denied = {(label.image, label.box) for label in labels if not label.answer}
     for label, study in labels.items():

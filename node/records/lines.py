@@ -17,10 +17,8 @@ def stored_line(films: Films, image: Image, file: str | None = None) -> dict[str
     others = (films.header_of(result.likely_owner), films.header_of(result.copy_of)) if result else (None, None)
     line = image_line(header, file, image.status, image.reason, result, *others)
     if agreement := agreement_of(films.store, image.id):
-        found = [
-            {"kind": each.kind, "reason": each.reason, "sentences": list(each.sentences)}
-            for each in agreement.disagreements
-        ]
+        shown = ((each.kind, each.reason, list(each.sentences)) for each in agreement.disagreements)
+        found = [{"kind": kind, "reason": reason, "sentences": sentences} for kind, reason, sentences in shown]
         line["reading"] = {"unread": agreement.unread, "disagreements": found}
         line["notes"] += [f"The report is unread: {agreement.unread}."] * bool(agreement.unread)
     return line

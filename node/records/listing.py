@@ -4,7 +4,7 @@ from typing import Any
 
 from node.records.alert_groups import AlertGroup, group_of
 from node.records.films import Films
-from node.records.lines import stored_line
+from node.records.lines import names_of, stored_line
 from node.records.reports import agreement_of
 from node.reports.report import Report
 from node.support.wording import moment
@@ -21,9 +21,7 @@ def alert_lines(films: Films, state: AlertState | None) -> list[dict[str, Any]]:
 
 def _alert_line(films: Films, group: AlertGroup) -> dict[str, Any]:
     first, images = group.first, filter(None, map(films.store.images.get, group.images))
-    lines = [
-        stored_line(films, each) | {"accession_number": films.header(each).accession_number or None} for each in images
-    ]
+    lines = [stored_line(films, each) | names_of(films.header(each), "accession_number") for each in images]
     return {
         "number": first.number,
         "kind": first.kind,

@@ -81,16 +81,11 @@ class SiteQuestions:
 def answer_of(head: "Head", film: Film) -> Answer:
     chance, box = head.ask(film.analysis)
     where = box and film.analysis.stored_box(box).in_pixels(film.header.columns, film.header.rows)
-    return Answer(
-        answer="yes" if chance >= 0.5 else "no", probability=round(chance, 3), box=where if chance >= 0.5 else None
-    )
+    yes = chance >= 0.5
+    return Answer(answer="yes" if yes else "no", probability=round(chance, 3), box=where if yes else None)
 
 
 def _example(film: Film, labels: Sequence[Label]) -> Example:
     drawn = [(film.analysis.upright_box(Box(*json.loads(each.box))), each.answer) for each in labels if each.box]
-    return Example(
-        patient=film.header.patient_key or film.header.study_instance_uid,
-        analysis=film.analysis,
-        answer=any(each.answer for each in labels),
-        regions=[(box, answer) for box, answer in drawn if box],
-    )
+    patient, answer = film.header.patient_key or film.header.study_instance_uid, any(each.answer for each in labels)
+    return Example(patient, film.analysis, answer, [(box, yes) for box, yes in drawn if box])

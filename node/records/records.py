@@ -136,23 +136,19 @@ class Records:
                 self._check(entry, priors)
 
     def _reconsider(self, entry: Entry, record: Sequence[Entry]) -> None:
-        """If `entry` agrees with accused films, either they were right after all, or the odd one out is another."""
+        """If `entry` matches films that have an alert, those alerts are withdrawn or moved to other films."""
         if entry.result is None or entry.result.repeats or entry.result.copy_of:
             return
-        others = [
-            each
-            for each in record
-            if not each.header.same_study(entry.header) and not each.header.conflict(entry.header)
-        ]
+        others = [each for each in record if not each.header.same_study(entry.header)]
+        others = [each for each in others if not each.header.conflict(entry.header)]
         allies = [each for each in others if each.accused and not self._confirmed(each) and self._agree(entry, each)]
         group = [*allies, entry]
         if entry.result.identity.verdict != Verdict.MATCH:
             rest = [each for each in others if each.trusted]
             if not self._outweighs(group, rest, entry.result):
                 return
-            number = next(
-                filter(None, (self.alerts.open_number(each.id, AlertKind.WRONG_PATIENT) for each in group)), None
-            )
+            numbers = (self.alerts.open_number(each.id, AlertKind.WRONG_PATIENT) for each in group)
+            number = next(filter(None, numbers), None)
             for odd in rest:
                 self._check(odd, group, appeal=True, number=number)
             for member in group:

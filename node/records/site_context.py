@@ -63,9 +63,8 @@ class SiteContext:
         scores, impostor_scores = np.array(self._films.store.scores.latest(SCORES_WATCHED)).reshape(-1, 2).T
         # The tail was fitted at one hospital. At a different one it is a guess, so only half the budget is spent.
         aim = self._budget / (1 + self._population.foreignness(self.calibration.population))
-        return raised_threshold(
-            scores, impostor_scores, self.calibration.thresholds.identity.threshold(aim), self._budget
-        )
+        shipped = self.calibration.thresholds.identity.threshold(aim)
+        return raised_threshold(scores, impostor_scores, shipped, self._budget)
 
     def _adapt(self) -> None:
         patients = self.index.count_owners()
@@ -81,11 +80,8 @@ class SiteContext:
         """Only films filed earlier, so that of two copies the later is the one that alerts."""
         least = self.calibration.thresholds.copies.similarity
         near = [hit for hit in hits if (film.analysis.vectors @ hit.vector).max() >= least]
-        earlier = [
-            image
-            for hit in near
-            if (image := self._image(hit)) and image.arrival_order and image.arrival_order < arrival_order
-        ]
+        images = filter(None, map(self._image, near))
+        earlier = [image for image in images if image.arrival_order and image.arrival_order < arrival_order]
         # Among many copies the first one is the original.
         chosen = sorted(earlier[:LOOKALIKES], key=lambda image: image.arrival_order or 0)
         return tuple(filter(None, (self._films.load(image.id) for image in chosen)))

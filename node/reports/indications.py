@@ -1,4 +1,4 @@
-"""What to look for: a site's reports into examples, and the ranker that they train."""
+"""What to look for: a site's reports into examples, for the predictor of likely findings."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date

@@ -42,9 +42,8 @@ class Report(BaseModel, frozen=True):
             return False
         if self.study == header.study_instance_uid:
             return True
-        return header.accession_number in self.accessions and (
-            issuer == header.issuer or not (issuer and header.issuer)
-        )
+        issuers_agree = issuer == header.issuer or not (issuer and header.issuer)
+        return header.accession_number in self.accessions and issuers_agree
 
 
 def is_heading(label: str) -> bool:

@@ -44,11 +44,8 @@ def scopes_of(marks: Sequence[Mark]) -> list[Scope | None]:
                     if (earlier := scopes[each]) is None or earlier.status == UNCERTAIN:
                         scopes[each] = Scope(backward, at)
                 # "Difficult to exclude" works both ways.
-                active = active or (
-                    Scope(backward, at)
-                    if marks[at].text.split()[-1] in ("exclude", "out") and backward == UNCERTAIN
-                    else None
-                )
+                excluding = marks[at].text.split()[-1] in ("exclude", "out") and backward == UNCERTAIN
+                active = active or (Scope(backward, at) if excluding else None)
             elif forward := backward or _status(cues, FORWARD):
                 # "No opacity to suggest pneumonia" denies both.
                 if not (active and active.status != UNCERTAIN and forward == UNCERTAIN):
@@ -165,11 +162,8 @@ def _reach_back(marks: Sequence[Mark], clauses: Sequence[range], number: int, cu
             first, listed = first - 1, True
     start = clauses[first].start
     # In "the opacity suggests that pneumonia cannot be excluded", the opacity is not in doubt.
-    turns = [
-        at
-        for at in range(start, cue)
-        if marks[at].term.cues & {"links", "doubts_next"} or marks[at].text in ("that", "so")
-    ]
+    cues, linking = {"links", "doubts_next"}, ("that", "so")
+    turns = [at for at in range(start, cue) if marks[at].term.cues & cues or marks[at].text in linking]
     turns = [at for at in turns if any(map(is_thing, marks[at:cue])) and "doubts_last" in marks[cue].term.cues]
     return range(max([start, *turns]), cue)
 

@@ -105,11 +105,8 @@ def _words(text: str) -> Iterator[Word]:
         if end and not breaks and (dash := DASH.fullmatch(text, end, start)):
             yield Word(":", *dash.span(1), 0)
         # "?pneumonia" asks about what follows.
-        if (
-            word == "?"
-            and (not text[start - 1 : start].isalnum())
-            and text[start + 1 : start + 3].strip()[:1].isalpha()
-        ):
+        opens_word = not text[start - 1 : start].isalnum() and text[start + 1 : start + 3].strip()[:1].isalpha()
+        if word == "?" and opens_word:
             word = "query"
         yield Word(word, start, end := found.end(), breaks)
 

@@ -111,20 +111,12 @@ def _description(marks: Sequence[Mark], part: int, finding: str) -> int | None:
         if describes(at):
             # In "stable heart, enlarged hila" the word belongs to what follows it.
             following = marks[at + 1 : at + 4]
-            noun = next(
-                (
-                    each
-                    for each in following
-                    if is_subject(each) or each.term.cues - {"places"} or each.text in ("in", ".")
-                ),
-                None,
-            )
+            ends = "in", "."
+            nouns = (each for each in following if is_subject(each) or each.term.cues - {"places"} or each.text in ends)
+            noun = next(nouns, None)
             apart = any(each.term.cues & {"joins", "stops"} for each in marks[part:at])
-            return (
-                None
-                if noun and is_subject(noun) and (apart or is_thing(noun)) and "denies_next" not in mark.term.cues
-                else at
-            )
+            of_another = noun and is_subject(noun) and (apart or is_thing(noun))
+            return None if of_another and "denies_next" not in mark.term.cues else at
         if is_thing(mark) or (is_subject(mark) and (said or marks[part - 1].term.change)):
             return None
         said = said or bool(mark.term.cues & {"verbs", "stops"} or mark.term.change)
@@ -140,10 +132,8 @@ def _sides(marks: Sequence[Mark], clauses: Sequence[range]) -> dict[int, list[in
             before = max((each for each in things if each < at), default=None)
             after = min((each for each in things if each >= at), default=None)
             between = marks[at + 1 : after]
-            direct = not any(
-                each.term.cues & {"joins", "stops", "links", "doubts_next", "denies_next", "verbs", "alternatives"}
-                for each in between
-            )
+            breaks = {"joins", "stops", "links", "doubts_next", "denies_next", "verbs", "alternatives"}
+            direct = not any(each.term.cues & breaks for each in between)
             # "Right and left effusions", and "right middle and lower lobe opacities".
             shared = all(
                 is_filler(each) and not each.term.cues & {"stops", "verbs", "opens", "denies_next"} for each in between

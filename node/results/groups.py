@@ -42,17 +42,13 @@ STAND_IN_CLASS = FILM_CLASSES[0]
 
 
 def groups_of(film: CheckedFilm, manifest: Manifest) -> list[Any]:
-    identity, findings = (
-        hd.sr.AlgorithmIdentification(network.title, network.version)
-        for network in (manifest.networks["identity"], manifest.networks["findings"])
-    )
+    networks = manifest.networks["identity"], manifest.networks["findings"]
+    identity, findings = (hd.sr.AlgorithmIdentification(network.title, network.version) for network in networks)
     result = film.result
     requests = {kind: kind.row.request.capitalize() for kind in result.reasons}
-    measured = (
-        (_code("similarity", "Similarity to priors"), round(100 * result.identity.similarity, 1), PERCENT)
-        if result.identity.similarity is not None
-        else _count("films", "Films seen", 1 + len(result.identity.priors))
-    )
+    measured = _count("films", "Films seen", 1 + len(result.identity.priors))
+    if result.identity.similarity is not None:
+        measured = _code("similarity", "Similarity to priors"), round(100 * result.identity.similarity, 1), PERCENT
     verdict = _label(
         film,
         "Identity check",
@@ -74,15 +70,9 @@ def groups_of(film: CheckedFilm, manifest: Manifest) -> list[Any]:
         ],
         priors=film.named_priors,
     )
-    scope = _label(
-        film,
-        "Scope",
-        wording.NOT_ASSESSED,
-        [_count("kinds", "Kinds of region looked for", len(FINDING_TYPES))],
-        place=(0, 0.84),
-        algorithm=findings,
-        remarks=[*result.notes, wording.INTENDED_USE],
-    )
+    kinds = _count("kinds", "Kinds of region looked for", len(FINDING_TYPES))
+    remarks = [*result.notes, wording.INTENDED_USE]
+    scope = _label(film, "Scope", wording.NOT_ASSESSED, [kinds], (0, 0.84), findings, remarks)
     regions = (_region(finding, film.header, findings) for finding in result.findings)
     return [verdict, *regions, *_comparison(film, findings), *_whole_film(film, findings), scope]
 
@@ -93,56 +83,32 @@ def _comparison(film: CheckedFilm, algorithm: hd.sr.AlgorithmIdentification) -> 
     if result.baseline and (result.findings or result.resolved):
         prior = [each for each in film.named_priors if each.sop_instance_uid == result.baseline.sop_instance_uid]
         counted = _count("regions", "Regions compared", len(result.findings) + len(result.resolved))
-        yield _label(
-            film, "Interval change", wording.comparison_line(result), [counted], (0, 0.06), algorithm, priors=prior
-        )
+        words = wording.comparison_line(result)
+        yield _label(film, "Interval change", words, [counted], (0, 0.06), algorithm, priors=prior)
     for index, finding in enumerate(result.resolved):
-        yield _label(
-            film,
-            finding.label.capitalize(),
-            wording.resolved_line(finding),
-            [(_code("p-before", "Probability on the prior"), round(100 * finding.probability), PERCENT)],
-            (0, min(0.46 + 0.06 * index, 0.64)),
-            algorithm,
-            codes=[(CHANGE, CHANGES["resolved"])],
-            tracking_uid=finding.tracking_uid,
-        )
+        name, words, uid = finding.label.capitalize(), wording.resolved_line(finding), finding.tracking_uid
+        before = _percent("p-before", "Probability on the prior", finding.probability)
+        place, codes = (0, min(0.46 + 0.06 * index, 0.64)), [(CHANGE, CHANGES["resolved"])]
+        yield _label(film, name, words, [before], place, algorithm, codes=codes, tracking_uid=uid)
 
 
 def _whole_film(film: CheckedFilm, algorithm: hd.sr.AlgorithmIdentification) -> Iterator[Any]:
     heart, chances = film.result.heart, film.result.probabilities
     if heart:
-        yield _label(
-            film,
-            "Heart",
-            f"Heart: {heart.trend}" if heart.trend else "Heart",
-            [(_code("ctr", "Cardiothoracic ratio"), round(100 * heart.ratio), PERCENT)],
-            (0.5, 0),
-            algorithm,
-            remarks=[
-                f"Cardiothoracic ratio {each.ratio:.0%} on the film {wording.dated(each.date)}."
-                for each in heart.earlier
-            ],
-            codes=[(CHANGE, CHANGES[heart.trend])] if heart.trend else [],
-        )
+        words, codes = (f"Heart: {heart.trend}", [(CHANGE, CHANGES[heart.trend])]) if heart.trend else ("Heart", [])
+        ratio = _percent("ctr", "Cardiothoracic ratio", heart.ratio)
+        earlier = [f"Cardiothoracic ratio {at.ratio:.0%} on the film {wording.dated(at.date)}." for at in heart.earlier]
+        yield _label(film, "Heart", words, [ratio], (0.5, 0), algorithm, earlier, codes)
     if chances:
         measured = [
-            (
-                _code(f"p-{label}"[:16], f"{label.replace('_', ' ').capitalize()}, probability"),
-                round(100 * chance),
-                PERCENT,
-            )
+            _percent(f"p-{label}"[:16], f"{label.replace('_', ' ').capitalize()}, probability", chance)
             for label, chance in chances.items()
         ]
         yield _label(film, "Whole film", "Whole film", measured, (0, 0.7), algorithm)
     if answers := film.result.answers:
         # A code's value has 16 characters, which a question's name may outrun.
         asked = [
-            (
-                _code(f"q-{zlib.crc32(name.encode()):08x}", f"{name}, probability"),
-                round(100 * each.probability),
-                PERCENT,
-            )
+            _percent(f"q-{zlib.crc32(name.encode()):08x}", f"{name}, probability", each.probability)
             for name, each in answers.items()
         ]
         said = [f"{name}: {each.answer}." for name, each in answers.items()]
@@ -185,10 +151,8 @@ def _region(finding: Finding, header: Header, algorithm: hd.sr.AlgorithmIdentifi
     outline = [(left, top), ((left + right) // 2, top), (right, top), (right, bottom), (left, bottom), (left, top)]
     # OHIF labels a region with its numbers and never with its type or side, so the number's name says them.
     words = wording.finding_line(finding)
-    name = _code(
-        f"p-{finding.label}-{(finding.side or 'x')[0]}{finding.zone[0]}{(finding.change or '')[:2]}",
-        f"{words}, probability",
-    )
+    value = f"p-{finding.label}-{(finding.side or 'x')[0]}{finding.zone[0]}{(finding.change or '')[:2]}"
+    name = _code(value, f"{words}, probability")
     return hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(finding.tracking_uid, finding.label.capitalize()),
         referenced_region=hd.sr.ImageRegion("POLYLINE", np.array(outline, float), _source(header)),
@@ -205,6 +169,10 @@ def _region(finding: Finding, header: Header, algorithm: hd.sr.AlgorithmIdentifi
 def _prior_line(prior: Header, result: Result) -> str:
     when = wording.dated(prior.acquired)
     return f"Similarity to the film {when}: {result.identity.priors[prior.sop_instance_uid]:.0%}."
+
+
+def _percent(value: str, meaning: str, share: float) -> tuple[Code, float, Code]:
+    return _code(value, meaning), round(100 * share), PERCENT
 
 
 def _count(things: str, meaning: str, count: int) -> tuple[Code, float, Code]:

@@ -25,13 +25,13 @@ def filing(header: Header) -> Dataset:
     return dataset
 
 
-def beside(report: Dataset, header: Header, kind: str, modality: str, offset: int, number: int) -> Dataset:
+def beside(report: Dataset, header: Header, sop_class: str, modality: str, offset: int, number: int) -> Dataset:
     """The start of instance `number` in a series that goes with `report`, from whose UID its own follow."""
     dataset, now = filing(header), datetime.now()
     dataset.update(
         dataset_of(
             **{keyword: report[keyword].value for keyword in SHARED},
-            SOPClassUID=kind,
+            SOPClassUID=sop_class,
             SOPInstanceUID=generate_uid(entropy_srcs=[report.SOPInstanceUID, modality, str(number)]),
             SeriesInstanceUID=generate_uid(entropy_srcs=[report.SOPInstanceUID, modality]),
             Modality=modality,

@@ -66,9 +66,8 @@ def build_report(
         specific_character_set="ISO_IR 192",
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(SCHEME, name="priorcheck's own codes")],
     )
-    report.update(
-        dataset_of(ContributingEquipmentSequence=[_equipment(network) for network in manifest.networks.values()])
-    )
+    equipment = [_equipment(network) for network in manifest.networks.values()]
+    report.update(dataset_of(ContributingEquipmentSequence=equipment))
     _restore_classes(report, [header for film in films for header in (film.header, *film.named_priors)])
     if predecessor:
         report.PredecessorDocumentsSequence = [_predecessor(report, predecessor)]
@@ -77,9 +76,8 @@ def build_report(
 
 def warm_up(manifest: Manifest) -> None:
     """highdicom loads the standard's tables for its first report, which would cost the first study a second."""
-    header = Header(
-        sop_instance_uid="1", sop_class_uid=FILM_CLASSES[0], series_instance_uid="1", study_instance_uid="1"
-    )
+    uids = dict.fromkeys(("sop_instance_uid", "series_instance_uid", "study_instance_uid"), "1")
+    header = Header.model_validate(uids | {"sop_class_uid": FILM_CLASSES[0]})
     build_report([CheckedFilm(0, header, Result(identity=Identity(verdict=Verdict.NO_PRIOR)), [])], manifest)
 
 
@@ -99,12 +97,8 @@ def _restore_classes(report: Dataset, headers: Sequence[Header]) -> None:
 
 
 def _reference(header: Header) -> Dataset:
-    return dataset_of(
-        SOPClassUID=STAND_IN_CLASS,
-        SOPInstanceUID=header.sop_instance_uid,
-        SeriesInstanceUID=header.series_instance_uid,
-        StudyInstanceUID=header.study_instance_uid,
-    )
+    parents = {"SeriesInstanceUID": header.series_instance_uid, "StudyInstanceUID": header.study_instance_uid}
+    return dataset_of(SOPClassUID=STAND_IN_CLASS, SOPInstanceUID=header.sop_instance_uid, **parents)
 
 
 def _equipment(network: Network) -> Dataset:

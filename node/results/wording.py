@@ -12,12 +12,7 @@ INTENDED_USE = (
     "An unverified quality-assurance aid, not a diagnosis. A film with nothing marked is not thereby normal. "
     "Only opacity, effusion and mass are marked, and many are missed."
 )
-VERDICTS = {
-    Verdict.MATCH: "Match",
-    Verdict.MISMATCH: "Mismatch",
-    Verdict.INCONCLUSIVE: "Inconclusive",
-    Verdict.NO_PRIOR: "No prior",
-}
+VERDICTS = {verdict: verdict.replace("_", " ").capitalize() for verdict in Verdict}
 
 
 def series_description(results: Sequence[Result], version: int = 1) -> str:

@@ -30,7 +30,7 @@ UNRANKED = "This model has no ranker, so its vectors alone give the order. Run `
 class Case:
     film: Film
     similarity: float
-    """That of the search. The ranker's order need not follow it."""
+    """That of the search. The reranker's order need not follow it."""
     findings: tuple[Finding, ...]
     labels: list[str]
     """Those of its boxes, and of the film as a whole."""
@@ -77,9 +77,8 @@ class CaseFinder:
         days = np.array([_days_apart(film.header, other.header) for other in others])
         candidates = Candidates(Features(film.analysis), [Features(other.analysis) for other in others], days, box)
         order = np.argsort(-(self._reranker or PLAIN).scores(candidates, thorough), kind="stable")
-        return Similar(
-            [self._case(film, others[place]) for place in order[:count]], None if self._reranker else UNRANKED
-        )
+        cases = [self._case(film, others[place]) for place in order[:count]]
+        return Similar(cases, None if self._reranker else UNRANKED)
 
     def _candidates(self, film: Film, most: int, own: bool) -> list[Film]:
         searched, owner = SEARCHED_FOR_EACH * most, owner_of(film.id, film.header.patient_key)
@@ -87,24 +86,17 @@ class CaseFinder:
             with self._lock:
                 hits = self._index.nearest(film.analysis.retrieval_vector[None], searched)
             # A hit may be of a film that has gone since the vectors were read.
-            held = (
-                (hit.owner, image.id)
-                for hit in hits
-                if (image := self._films.store.images.get(hit.image))
-                and image.is_film
-                and not film.header.same_study(self._films.header(image))
-            )
+            stored = ((hit.owner, self._films.store.images.get(hit.image)) for hit in hits)
+            films = ((whose, image) for whose, image in stored if image and image.is_film)
+            held = ((whose, each.id) for whose, each in films if not film.header.same_study(self._films.header(each)))
             chosen = shortlist(held, owner, own, most)
             if len(chosen) == most or len(hits) < searched:
                 return list(filter(None, map(self._films.load, chosen)))
             searched *= SEARCHED_FOR_EACH
 
     def _case(self, film: Film, other: Film) -> Case:
-        return Case(
-            other,
-            float(other.analysis.retrieval_vector @ film.analysis.retrieval_vector),
-            *seen_on(other, self._calibration),
-        )
+        similarity = float(other.analysis.retrieval_vector @ film.analysis.retrieval_vector)
+        return Case(other, similarity, *seen_on(other, self._calibration))
 
 
 def _upright(film: Film, region: Region) -> Box:

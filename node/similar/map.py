@@ -38,20 +38,16 @@ class Point:
 def lay_out(records: Records, colouring: Colouring, most: int) -> list[Point]:
     """The films that were stored last."""
     films = records.films
-    listed = [
-        (image, hit.vector)
-        for hit in films.retrieval_index().latest(most)
-        if (image := films.store.images.get(hit.image))
-    ]
+    hits = films.retrieval_index().latest(most)
+    listed = [(image, hit.vector) for hit in hits if (image := films.store.images.get(hit.image))]
     if len(listed) < FEWEST_FILMS:
         raise NodeError(
             f"a map needs {FEWEST_FILMS} films, and the store has {len(listed)}.\n"
             "Let the node run, or fill the store with `priorcheck audit DIR --store`."
         )
     places = _places(np.stack([vector for _, vector in listed])).tolist()
-    return [
-        Point(image, x, y, _group(records, image, colouring)) for (image, _), (x, y) in zip(listed, places, strict=True)
-    ]
+    placed = zip(listed, places, strict=True)
+    return [Point(image, x, y, _group(records, image, colouring)) for (image, _), (x, y) in placed]
 
 
 def draw(points: list[Point], colouring: Colouring, path: Path) -> None:
@@ -75,9 +71,8 @@ def draw(points: list[Point], colouring: Colouring, path: Path) -> None:
         text.set_parse_math(False)
     axes.set_axis_off()
     axes.set_title(f"{len(points):,} films by {colouring}", loc="left", fontsize=15)
-    figure.supxlabel(
-        "t-SNE: near points are alike. Long distances and the sizes of clusters mean nothing.", color="gray"
-    )
+    caution = "t-SNE: near points are alike. Long distances and the sizes of clusters mean nothing."
+    figure.supxlabel(caution, color="gray")
     figure.savefig(path, dpi=120)
 
 
@@ -85,9 +80,8 @@ def _places(vectors: Floats) -> Floats:
     # t-SNE starts from the principal components, which copies of one film do not have.
     if not np.ptp(vectors, axis=0).any():
         return np.zeros((len(vectors), 2))
-    return np.asarray(
-        TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=600, random_state=0).fit_transform(vectors)
-    )
+    tsne = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=600, random_state=0)
+    return np.asarray(tsne.fit_transform(vectors))
 
 
 def _group(records: Records, image: Image, colouring: Colouring) -> str | None:

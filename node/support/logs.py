@@ -20,9 +20,8 @@ def log(event: str, level: int = logging.INFO, **fields: Any) -> None:
 def locate_error(error: BaseException) -> str:
     """An unexpected error's kind and place. Its message is left out, since it may quote a header."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
-    return f"{type(error).__name__} at " + " < ".join(
-        f"{Path(each.filename).name}:{each.lineno}" for each in reversed(frames)
-    )
+    places = " < ".join(f"{Path(each.filename).name}:{each.lineno}" for each in reversed(frames))
+    return f"{type(error).__name__} at {places}"
 
 
 class Throttle:
@@ -49,11 +48,8 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         when, fields = datetime.fromtimestamp(record.created).astimezone(), getattr(record, "fields", {})
         if self._as_json:
-            head = {
-                "time": when.isoformat(timespec="milliseconds"),
-                "level": record.levelname.lower(),
-                "event": record.msg,
-            }
+            stamp = when.isoformat(timespec="milliseconds")
+            head = {"time": stamp, "level": record.levelname.lower(), "event": record.msg}
             return json.dumps(head | fields)
         details = " ".join(f"{name}={json.dumps(value)}" for name, value in fields.items() if value is not None)
         return f"{when:%H:%M:%S} {record.levelname.lower():7} {record.msg} {details}".rstrip()

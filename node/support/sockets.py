@@ -13,7 +13,5 @@ def listen_on(host: str, port: int, section: str) -> socket.socket:
 
 
 def cannot_listen(host: str, port: int, section: str, error: OSError) -> ConfigError:
-    return ConfigError(
-        f"the node cannot listen on {host}:{port}: {error.strerror}.\n"
-        f"Choose another host or port under [{section}], or stop the program that uses it."
-    )
+    advice = f"Choose another host or port under [{section}], or stop the program that uses it."
+    return ConfigError(f"the node cannot listen on {host}:{port}: {error.strerror}.\n{advice}")

@@ -61,11 +61,9 @@ async def guard(web: Web, request: Request, answer: Callable[[Request], Awaitabl
 
 def _refusal(web: Web, request: Request, caller: Caller | None) -> Response | None:
     if caller is None:
-        where = (
-            f"at {web.url}. A proxy must be in `proxies`, keep the Host header and set X-Forwarded-Proto"
-            if web.url
-            else f"at http://localhost:{web.port} on the node's own machine. For others, set up HTTPS under [web]"
-        )
+        where = f"at http://localhost:{web.port} on the node's own machine. For others, set up HTTPS under [web]"
+        if web.url:
+            where = f"at {web.url}. A proxy must be in `proxies`, keep the Host header and set X-Forwarded-Proto"
         return PlainTextResponse(f"The review pages are {where}.\n", 403)
     if request.method in ("GET", "HEAD"):
         return None

@@ -1,6 +1,6 @@
 """The list of alerts, an alert's page, and its review."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 
@@ -23,22 +23,13 @@ def list_alerts(
     before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
 ) -> Response:
     numbers = context.browsing.alerts(state, kind and kind.value, before, PAGE + 1)
-    rows = [
-        (group, [context.films.header(image) for image in map(context.store.images.get, group.images[:2]) if image])
-        for number in numbers[:PAGE]
-        if (group := group_of(context.store, number)) and group.first.state == state
-    ]
+    groups = (group for number in numbers[:PAGE] if (group := group_of(context.store, number)))
+    listed = (group for group in groups if group.first.state == state)
+    rows = [(group, list(filter(None, map(context.films.header_of, group.images[:2])))) for group in listed]
     context.add_to_trail("listed alerts")
-    return context.page(
-        "alerts.html",
-        rows=rows,
-        state=state,
-        states=list(AlertState),
-        kind=kind,
-        counts={each: context.browsing.count_open(each.value) for each in AlertKind},
-        before=before,
-        older=numbers[PAGE - 1] if len(numbers) > PAGE else None,
-    )
+    counts = {each: context.browsing.count_open(each.value) for each in AlertKind}
+    paging: dict[str, Any] = {"before": before, "older": numbers[PAGE - 1] if len(numbers) > PAGE else None}
+    return context.page("alerts.html", rows=rows, state=state, states=AlertState, kind=kind, counts=counts, **paging)
 
 
 @router.get("/alerts/{number}")
@@ -82,19 +73,10 @@ def _page(
     comparisons = [compare_for(group.kinds[0], context.records, film) for film in films]
     context.add_to_trail("viewed alert", number, (patient for each in comparisons for patient in each.patients))
     older, newer = _neighbours(context, number, kind)
-    return context.page(
-        "alert.html",
-        status,
-        group=group,
-        comparisons=comparisons,
-        swap=len({film.header.patient_id for film in films}) > 1,
-        older=older,
-        newer=newer,
-        kind=kind,
-        problem=problem,
-        note=note,
-        longest_note=LONGEST_NOTE,
-    )
+    swap = len({film.header.patient_id for film in films}) > 1
+    links = {"older": older, "newer": newer, "kind": kind}
+    form = {"problem": problem, "note": note, "longest_note": LONGEST_NOTE}
+    return context.page("alert.html", status, group=group, comparisons=comparisons, swap=swap, **links, **form)
 
 
 def _existing(context: RequestContext, number: int) -> AlertGroup:

@@ -29,15 +29,10 @@ def ratio_chart(ratios: Sequence[tuple[Header, float]]) -> Chart | None:
     if len(latest := ratios[-MOST_POINTS:]) < 2:
         return None
     low, high = min(0.35, *(ratio - 0.03 for _, ratio in latest)), max(0.65, *(ratio + 0.03 for _, ratio in latest))
-    points = [
-        Point(
-            _across(place, len(latest)),
-            _down(ratio, low, high),
-            f"{ratio:.2f}",
-            day(header.acquired) if header.acquired else "undated",
-        )
-        for place, (header, ratio) in enumerate(latest)
-    ]
+    points = []
+    for place, (header, ratio) in enumerate(latest):
+        label = day(header.acquired) if header.acquired else "undated"
+        points.append(Point(_across(place, len(latest)), _down(ratio, low, high), f"{ratio:.2f}", label))
     return Chart(points, {f"{level:.2f}": _down(level, low, high) for level in (0.4, 0.5, 0.6)})
 
 
@@ -46,15 +41,10 @@ def rate_chart(alerted: Mapping[str, int], checked: Mapping[str, int]) -> Chart:
     days = sorted(checked)[-MOST_BARS:]
     rates = [100 * alerted.get(each, 0) / checked[each] for each in days]
     top = 2 * math.ceil(max([1, *rates]) / 2)
-    points = [
-        Point(
-            _across(place, max(len(days), 10)),
-            _down(rate, 0, top),
-            f"{alerted.get(each, 0):,} of {checked[each]:,}",
-            day(date.fromisoformat(each)),
-        )
-        for place, (each, rate) in enumerate(zip(days, rates, strict=True))
-    ]
+    points = []
+    for place, (each, rate) in enumerate(zip(days, rates, strict=True)):
+        value, label = f"{alerted.get(each, 0):,} of {checked[each]:,}", day(date.fromisoformat(each))
+        points.append(Point(_across(place, max(len(days), 10)), _down(rate, 0, top), value, label))
     return Chart(points, {f"{level}%": _down(level, 0, top) for level in (0, top // 2, top)})
 
 

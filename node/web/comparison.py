@@ -40,11 +40,8 @@ def compare_for(kind: AlertKind, records: Records, film: DisplayedFilm) -> Compa
     films = records.films
     if kind == AlertKind.QUALITY and (films_showing := records.detectors.films_showing(film.image.id)):
         own = panel(film, "This film", boxes=dict.fromkeys(films_showing.pop(film.image.id), ""))
-        others = [
-            panel(other, "From the same station", boxes=dict.fromkeys(boxes, ""))
-            for image, boxes in islice(films_showing.items(), MOST_SHOWN)
-            if (other := shown(films, image))
-        ]
+        kept = ((shown(films, image), boxes) for image, boxes in islice(films_showing.items(), MOST_SHOWN))
+        others = [panel(other, "From the same station", "", dict.fromkeys(boxes, "")) for other, boxes in kept if other]
         return Comparison(film, others[1:], own, others[:1], of_station=True)
     comparison = compare(films, film)
     if kind.row.about == "report" and (agreement := agreement_of(films.store, film.image.id)):

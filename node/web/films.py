@@ -23,13 +23,8 @@ def film_page(context: Reviewer, number: Number) -> Response:
     film = _existing(context, number)
     comparison = compare(context.films, film)
     context.add_to_trail("viewed film", number, comparison.patients)
-    return context.page(
-        "film.html",
-        film=film,
-        comparison=comparison,
-        alerts=context.store.alerts.of_image(number),
-        study=context.store.studies.get(film.image.study),
-    )
+    alerts, study = context.store.alerts.of_image(number), context.store.studies.get(film.image.study)
+    return context.page("film.html", film=film, comparison=comparison, alerts=alerts, study=study)
 
 
 @router.get("/films/{number}/timeline")
@@ -44,15 +39,9 @@ def timeline(context: Reviewer, number: Number, page: Annotated[int, Query(ge=1)
         if (each := shown(context.films, entry.id))
     ]
     context.add_to_trail("viewed timeline", patients=[film.image.patient])
-    return context.page(
-        "timeline.html",
-        film=film,
-        cards=cards,
-        total=len(record),
-        page=page,
-        more=len(record) > page * PAGE,
-        chart=ratio_chart([(entry.header, ratios[entry.id]) for entry in record if entry.id in ratios]),
-    )
+    chart = ratio_chart([(entry.header, ratios[entry.id]) for entry in record if entry.id in ratios])
+    more = len(record) > page * PAGE
+    return context.page("timeline.html", film=film, cards=cards, total=len(record), page=page, more=more, chart=chart)
 
 
 @router.get("/films/{number}/similar")
@@ -60,16 +49,11 @@ def similar(context: Reviewer, number: Number) -> Response:
     film = _existing(context, number)
     query = context.records.reanalyse(number)
     found = context.web_state.finder(context.records).similar(query, SIMILAR) if query else None
-    cases = [
-        panel(
-            each,
-            ", ".join(case.labels).capitalize() or "Unmarked",
-            f"similarity {case.similarity:.2f}",
-            labelled(case.findings),
-        )
-        for case in (found.cases if found else ())
-        if (each := shown(context.films, case.film.id))
-    ]
+    cases = []
+    for case in found.cases if found else ():
+        if each := shown(context.films, case.film.id):
+            title = ", ".join(case.labels).capitalize() or "Unmarked"
+            cases.append(panel(each, title, f"similarity {case.similarity:.2f}", labelled(case.findings)))
     patients = [film.image.patient, *(each.film.image.patient for each in cases)]
     context.add_to_trail("viewed cases like film", number, patients)
     return context.page("similar.html", film=film, own=panel(film, "This film"), found=found, cases=cases)

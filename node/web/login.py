@@ -47,7 +47,7 @@ def log_out(context: Acting) -> Response:
 
 @router.get("/pulse")
 def pulse(context: Anyone) -> Response:
-    """What an open page asks now and then. It is no sign of life, so it keeps nobody logged in."""
+    """What an open page asks now and then. It does not count as activity, so it keeps nobody logged in."""
     return Response(str(context.browsing.count_open())) if context.session else Response(status_code=401)
 
 

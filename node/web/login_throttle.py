@@ -1,4 +1,4 @@
-"""Check passwords no faster than people mistype them."""
+"""Slow down repeated failed logins."""
 
 import math
 import threading

@@ -19,12 +19,9 @@ class Metrics(Collector):
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        self.observe = Histogram(
-            "priorcheck_latency_seconds",
-            "From a study's last image to its result at the PACS, quiet time included",
-            buckets=(1, 2.5, 3, 4, 6, 10, 30, 60, 300, 3600),
-            registry=self._registry,
-        ).observe
+        words = "From a study's last image to its result at the PACS, quiet time included"
+        buckets = 1, 2.5, 3, 4, 6, 10, 30, 60, 300, 3600
+        self.observe = Histogram("priorcheck_latency_seconds", words, buckets=buckets, registry=self._registry).observe
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
@@ -39,20 +36,15 @@ class Metrics(Collector):
             "alert_rate": "The share of checked films that have had an alert",
         }.items():
             yield GaugeMetricFamily(f"priorcheck_{name}", words, status[name] or 0)
-        yield GaugeMetricFamily(
-            "priorcheck_disk_free_bytes", "Free space for the spool", self._store.spool.free_bytes()
-        )
+        free = self._store.spool.free_bytes()
+        yield GaugeMetricFamily("priorcheck_disk_free_bytes", "Free space for the spool", free)
         yield _family("studies", "Studies in each state", "state", status["studies"])
         yield _family("alerts", "Alerts in each state", "state", status["alerts"])
         waiting = {row["destination"]: row["waiting"] for row in status["outbox"]}
         yield _family("outbox", "Results and messages not yet delivered", "destination", waiting)
         yield _family("peer_away", "Peers that are being tried again", "peer", dict.fromkeys(status["outages"], 1))
-        yield _family(
-            "station_paused",
-            "Stations whose messages are paused",
-            "station",
-            dict.fromkeys(status["paused_stations"], 1),
-        )
+        paused = dict.fromkeys(status["paused_stations"], 1)
+        yield _family("station_paused", "Stations whose messages are paused", "station", paused)
         drift = dict(list(self._store.scores.drift().items())[:MOST_STATIONS])
         yield _family("score_drift", "A station's recent median similarity less the site's", "station", drift)
 

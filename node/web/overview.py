@@ -71,9 +71,6 @@ def _outcome(context: RequestContext, study: Study) -> str:
 
 
 def _alerts(context: RequestContext, study: Study) -> list[AlertPart]:
-    parts = (
-        part
-        for film in context.store.images.films_of_study(study.uid)
-        for part in context.store.alerts.of_image(film.id)
-    )
+    films = context.store.images.films_of_study(study.uid)
+    parts = (part for film in films for part in context.store.alerts.of_image(film.id))
     return list({(part.number, part.kind): part for part in parts}.values())

@@ -71,22 +71,11 @@ def sentence(error: Exception) -> str:
     return words[:1].upper() + words[1:]
 
 
-templates = Environment(
-    loader=PackageLoader("node.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+templates = Environment(loader=PackageLoader("node.web"), autoescape=True, undefined=StrictUndefined, auto_reload=False)
+templates.trim_blocks = templates.lstrip_blocks = True
 templates.filters |= {
     each.__name__: each for each in (counted, span, day, clock, taken, name_of, person, chance, leaning, finding_words)
 }
 templates.filters["reason"] = reason_of
-templates.globals |= {
-    "KINDS": {kind: kind.row for kind in AlertKind},
-    "MISFILE_RATE": MISFILE_RATE,
-    "wording": wording,
-    "problem": "",
-    "news": "",
-}
+templates.globals |= {"KINDS": {kind: kind.row for kind in AlertKind}, "MISFILE_RATE": MISFILE_RATE, "wording": wording}
+templates.globals |= {"problem": "", "news": ""}

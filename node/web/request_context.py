@@ -45,10 +45,8 @@ class WebState:
     def __init__(self, node: RunningNode, web: Web) -> None:
         self.node, self.web = node, web
         self.accounts = Accounts(node.store)
-        self.sessions, self.login_throttle = (
-            Sessions(self.accounts, 60 * web.idle_minutes),
-            LoginThrottle(self.accounts),
-        )
+        self.sessions = Sessions(self.accounts, 60 * web.idle_minutes)
+        self.login_throttle = LoginThrottle(self.accounts)
         self.finder = lru_cache(maxsize=1)(self._new_finder)
         """A new one when the node's model changes."""
 
@@ -83,11 +81,8 @@ class RequestContext:
         self.store.trail.add(self.now, self.reviewer, action, str(subject), *patients)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
-        shared: dict[str, Any] = {
-            "csrf_token": self.web_state.sessions.csrf_token(self.token),
-            "reviewer": None,
-            "now": self.now,
-        }
+        csrf_token = self.web_state.sessions.csrf_token(self.token)
+        shared: dict[str, Any] = {"csrf_token": csrf_token, "reviewer": None, "now": self.now}
         if self.session:
             shared |= {"reviewer": self.reviewer, "news": self.session.news, "open_alerts": self.browsing.count_open()}
             self.session.news = ""

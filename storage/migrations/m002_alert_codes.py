@@ -54,13 +54,11 @@ QUOTES = r'(?: "(?P<quotes>.*?)")?(?= The | It | \d+ of the last |$) ?'
 
 def convert(db: Database) -> None:
     for row in db.rows("SELECT id, kind, causes FROM alerts"):
-        db.execute(
-            "UPDATE alerts SET causes = ? WHERE id = ?", json.dumps(_coded(row["kind"], row["causes"])), row["id"]
-        )
+        causes = json.dumps(_coded(row["kind"], row["causes"]))
+        db.execute("UPDATE alerts SET causes = ? WHERE id = ?", causes, row["id"])
     for row in db.rows("SELECT id, cause FROM faults"):
-        db.execute(
-            "UPDATE faults SET cause = ? WHERE id = ?", json.dumps(_coded("quality", row["cause"])[0]), row["id"]
-        )
+        cause = json.dumps(_coded("quality", row["cause"])[0])
+        db.execute("UPDATE faults SET cause = ? WHERE id = ?", cause, row["id"])
     for row in db.rows("SELECT id, result FROM images WHERE json_array_length(result, '$.alerts')"):
         result = json.loads(row["result"])
         result["alerts"] = [alert for old in result["alerts"] for alert in _coded(old["kind"], old["reason"])]
@@ -81,8 +79,6 @@ def _coded(kind: str, text: str) -> list[dict[str, Any]]:
         if found := re.match(parts + QUOTES, text, re.DOTALL):
             values = found.groupdict("")
             quotes = quoted.split('" "') if (quoted := values.pop("quotes")) else []
-            return [
-                {"kind": kind, "code": code, "values": values, "quotes": quotes},
-                *_coded(kind, text[found.end() :]),
-            ]
+            first = {"kind": kind, "code": code, "values": values, "quotes": quotes}
+            return [first, *_coded(kind, text[found.end() :])]
     return [{"kind": kind, "code": "text", "values": {"text": text}}]

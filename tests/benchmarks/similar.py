@@ -61,8 +61,8 @@ def copies_found(store, vectors, copies, reranker):
         others = np.union1d(store.nearest(query, store.retrieval_vectors), np.concatenate(list(rivals.values())))
         beaten["ranker"] = np.full(len(places), bool(copy))
         if copy:
-            offered = [*(store.portraits[each] for each in others), copy]
-            scores = reranker.scores(Candidates(store.portraits[query], offered, np.full(len(offered), np.nan)))
+            offered = [*(store.features[each] for each in others), copy]
+            scores = reranker.scores(Candidates(store.features[query], offered, np.full(len(offered), np.nan)))
             beaten["ranker"][others] = scores[:-1] < scores[-1]
         for way, wins in beaten.items():
             for figure, films in rivals.items():

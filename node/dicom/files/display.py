@@ -14,10 +14,8 @@ from node.dicom.files.values import dataset_of, items, text
 
 def is_inverted(dataset: Dataset) -> bool:
     """MONOCHROME1 and INVERSE say the same thing, so together they invert once."""
-    return (
-        text(dataset, "PhotometricInterpretation") == "MONOCHROME1"
-        or text(dataset, "PresentationLUTShape") == "INVERSE"
-    )
+    photometric = text(dataset, "PhotometricInterpretation")
+    return photometric == "MONOCHROME1" or text(dataset, "PresentationLUTShape") == "INVERSE"
 
 
 def read_display(dataset: Dataset) -> dict[str, Any]:
@@ -26,10 +24,8 @@ def read_display(dataset: Dataset) -> dict[str, Any]:
         PresentationLUTShape="INVERSE" if is_inverted(dataset) else "IDENTITY",
         DisplayedAreaSelectionSequence=[dataset_of(PresentationPixelAspectRatio=_aspect(dataset))],
     )
-    slope, intercept, centre, width = (
-        _numbers(dataset, keyword)[:1]
-        for keyword in ("RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth")
-    )
+    keywords = "RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth"
+    slope, intercept, centre, width = (_numbers(dataset, keyword)[:1] for keyword in keywords)
     if table := _table(dataset, "ModalityLUTSequence"):
         table.ModalityLUTType = "US"
         display.ModalityLUTSequence = [table]

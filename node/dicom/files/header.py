@@ -14,7 +14,7 @@ from node.dicom.files.values import items, parse_time, text, whole
 from node.domain.film import Header, View
 from node.domain.patient import PLACEHOLDER_BIRTH_DATES, SEXES, parse_date
 
-# An unidentified patient's birth date and age are made up at the door.
+# An unidentified patient's birth date and age are made up at registration.
 PLACEHOLDER_NAME = re.compile(r"\b(UNKNOWN|UNIDENTIFIED|TRAUMA|UNBEKANNT|INCONNUE?|DESCONOCID[OA])\b", re.IGNORECASE)
 OLDEST = 115
 VIEWS: dict[str, View] = {"AP": "AP", "PA": "PA"}
@@ -103,10 +103,8 @@ def _valid(dataset: Dataset, *keywords: str) -> Dataset:
 
 def _acquired(dataset: Dataset) -> tuple[date | None, time | None]:
     stamp = text(dataset, "AcquisitionDateTime")
-    written = [(stamp[:8], stamp[8:])] + [
-        (text(dataset, f"{level}Date"), text(dataset, f"{level}Time"))
-        for level in ("Acquisition", "Study", "Series", "Content")
-    ]
+    levels = "Acquisition", "Study", "Series", "Content"
+    written = [(stamp[:8], stamp[8:]), *((text(dataset, f"{at}Date"), text(dataset, f"{at}Time")) for at in levels)]
     moments = [(day, parse_time(clock)) for raw, clock in written if (day := parse_date(raw)) and day.year > 1901]
     # Film scanners and anonymisers leave other dates far from the study's, which is the one that the PACS goes by.
     if study := parse_date(text(dataset, "StudyDate")):

@@ -82,9 +82,8 @@ def read_contents(source: bytes | Path, keywords: Sequence[str] = ()) -> Content
 def read_dataset(source: bytes | Path, pixels: bool = True) -> Dataset:
     """Read a DICOM file, with or without its preamble and file meta information."""
     try:
-        dataset = dcmread(
-            BytesIO(source) if isinstance(source, bytes) else source, stop_before_pixels=not pixels, force=True
-        )
+        file = BytesIO(source) if isinstance(source, bytes) else source
+        dataset = dcmread(file, stop_before_pixels=not pixels, force=True)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise Unreadable(f"it cannot be opened: {error.strerror}") from error
     except RecursionError as error:

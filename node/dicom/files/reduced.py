@@ -24,16 +24,9 @@ def decode_reduced(dataset: Dataset, frame: bytes) -> NDArray[Any] | None:
     levels, bits = int(math.log2(max(max(size) / LONG_SIDE, 1))), whole(dataset, "BitsStored")
     # Padding is found by its exact value, which averaging loses. Black padding needs no finding.
     padded = "PixelPaddingValue" in dataset and (whole(dataset, "PixelPaddingValue") or is_inverted(dataset))
-    plain = text(dataset, "PhotometricInterpretation").startswith("MONOCHROME") and not whole(
-        dataset, "PixelRepresentation"
-    )
-    if (
-        not levels
-        or padded
-        or not plain
-        or not bits
-        or (coded.get("precision"), coded.get("is_signed")) != (bits, False)
-    ):
+    grey = text(dataset, "PhotometricInterpretation").startswith("MONOCHROME")
+    plain = grey and not whole(dataset, "PixelRepresentation") and not padded
+    if not (levels and plain and bits) or (coded.get("precision"), coded.get("is_signed")) != (bits, False):
         return None
     try:
         with Image.open(BytesIO(frame), formats=["JPEG2000"]) as image:

@@ -38,17 +38,17 @@ def made_by_software(dataset: Dataset) -> bool:
 
 def why_not_a_film(dataset: Dataset) -> str | None:
     """The reason to skip an object without looking at its pixels, if there is one."""
-    kind, modality = uid.UID(text(dataset, "SOPClassUID")), text(dataset, "Modality").upper()
+    sop_class, modality = uid.UID(text(dataset, "SOPClassUID")), text(dataset, "Modality").upper()
     if is_ours(dataset):
         return "it is one of priorcheck's own results"
-    if (
-        kind == uid.DigitalXRayImageStorageForProcessing
-        or _words(dataset, "PresentationIntentType") == "FOR PROCESSING"
-    ):
+    intent = _words(dataset, "PresentationIntentType")
+    if sop_class == uid.DigitalXRayImageStorageForProcessing or intent == "FOR PROCESSING":
         return "it is a raw image, FOR PROCESSING"
-    if kind not in FILM_CLASSES and not (modality in RADIOGRAPHY and kind.name == kind and "Rows" in dataset):
-        return f"it is not a radiograph ({kind.name if kind.name != kind else 'an unknown SOP class'})"
-    if kind not in FILM_CLASSES[:2] and modality not in RADIOGRAPHY + UNSPECIFIC:
+    if sop_class not in FILM_CLASSES and not (
+        modality in RADIOGRAPHY and sop_class.name == sop_class and "Rows" in dataset
+    ):
+        return f"it is not a radiograph ({sop_class.name if sop_class.name != sop_class else 'an unknown SOP class'})"
+    if sop_class not in FILM_CLASSES[:2] and modality not in RADIOGRAPHY + UNSPECIFIC:
         return "it is a screen capture of another modality"
     if (frames := whole(dataset, "NumberOfFrames") or 1) > 1:
         return f"it has {frames} frames"
@@ -61,7 +61,7 @@ def why_not_a_film(dataset: Dataset) -> str | None:
     if SPECIAL_PROCESSING.search(f"{described} {derivations}") and not conventional:
         return "it is a bone-suppressed or dual-energy image"
     # Makers of X-ray rooms also sell "AI" processing, so an ORIGINAL image is not judged by these words.
-    original = kind in FILM_CLASSES[:2] and "DERIVED" not in described and "SECONDARY" not in described
+    original = sop_class in FILM_CLASSES[:2] and "DERIVED" not in described and "SECONDARY" not in described
     if not original and made_by_software(dataset):
         return "it is another product's annotated image"
     return None

@@ -76,15 +76,10 @@ class Arrival:
         """The attributes up to the Study Instance UID, as far as they can be read from the first bytes."""
         try:
             syntax = self._syntax if self._syntax.is_transfer_syntax else UID("1.2.840.10008.1.2.1")
-            head = (
-                zlib.decompressobj(-zlib.MAX_WBITS).decompress(self._head, HEAD) if syntax.is_deflated else self._head
-            )
-            return read_dataset(
-                BytesIO(head),
-                syntax.is_implicit_VR,
-                syntax.is_little_endian,
-                stop_when=lambda tag, *_: tag >= AFTER_STUDY_UID,
-            )
+            inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+            head = inflater.decompress(self._head, HEAD) if syntax.is_deflated else self._head
+            encoding = syntax.is_implicit_VR, syntax.is_little_endian
+            return read_dataset(BytesIO(head), *encoding, stop_when=lambda tag, *_: tag >= AFTER_STUDY_UID)
         except Exception:  # noqa: BLE001 - it is stored all the same, and the decoder will say what is wrong
             return Dataset()
 

@@ -69,15 +69,10 @@ class DimseArchive:
     def retrieve(self, instance: Instance) -> None:
         assert self._inbox is not None
         ways = [(GET, self._get, "get")] + [(MOVE, self._move, "move")] * bool(self._inbox.expect)
-        query = dataset_of(
-            QueryRetrieveLevel="IMAGE",
-            StudyInstanceUID=instance.study,
-            SeriesInstanceUID=instance.series,
-            SOPInstanceUID=instance.uid,
-        )
-        fault = PeerError(
-            f"{self._who} does not offer C-GET or C-MOVE as `retrieve` asks.\nAllow our AE title to retrieve."
-        )
+        parents = {"StudyInstanceUID": instance.study, "SeriesInstanceUID": instance.series}
+        query = dataset_of(QueryRetrieveLevel="IMAGE", **parents, SOPInstanceUID=instance.uid)
+        advice = "Allow our AE title to retrieve."
+        fault = PeerError(f"{self._who} does not offer C-GET or C-MOVE as `retrieve` asks.\n{advice}")
         for service, fetch, setting in ways:
             if self._peer.retrieve in ("auto", setting) and self.offers(service):
                 try:
@@ -96,13 +91,12 @@ class DimseArchive:
             if status.get("Status") != ALREADY_THERE:
                 self._settled("C-STORE", status)
 
-    def ask_commitment(self, transaction: str, kind: str, instance: str) -> None:
-        wanted = dataset_of(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=instance)
+    def ask_commitment(self, transaction: str, class_uid: str, instance: str) -> None:
+        wanted = dataset_of(ReferencedSOPClassUID=class_uid, ReferencedSOPInstanceUID=instance)
         request = dataset_of(TransactionUID=transaction, ReferencedSOPSequence=[wanted])
         with self._while_open():
-            status, _ = self._open(COMMIT).send_n_action(
-                request, 1, COMMIT, sop_class.StorageCommitmentPushModelInstance
-            )
+            well_known = sop_class.StorageCommitmentPushModelInstance
+            status, _ = self._open(COMMIT).send_n_action(request, 1, COMMIT, well_known)
         self._settled("storage commitment", status)
 
     def report_commitment(self, report: Dataset) -> None:
@@ -141,9 +135,8 @@ class DimseArchive:
             if "Status" in status and code_to_category(status.Status) == "Pending":
                 yield from filter(None, [answer])
             elif status.get("NumberOfFailedSuboperations") and not status.get("NumberOfCompletedSuboperations"):
-                self._settled(
-                    service, dataset_of(Status=status.Status if status.Status == UNKNOWN_DESTINATION else 0xA702)
-                )
+                failure = status.Status if status.Status == UNKNOWN_DESTINATION else 0xA702
+                self._settled(service, dataset_of(Status=failure))
             else:
                 self._settled(service, status)
 
@@ -175,7 +168,7 @@ class DimseArchive:
             contexts = [build_context(service, PLAIN) for service in SERVICES]
             pulling = FILM_CLASSES if self._inbox and self._peer.retrieve in ("auto", "get") else ()
             # A context for each syntax, so that the PACS can send an image as it has it.
-            contexts += [build_context(kind, syntax) for kind in pulling for syntax in OFFERED]
+            contexts += [build_context(class_uid, syntax) for class_uid in pulling for syntax in OFFERED]
             self._association = self._associate(contexts, pulling)
         if needed and not any(each.abstract_syntax == needed for each in self._association.accepted_contexts):
             hint = ', or set sr_class = "comprehensive"' if needed == uid.Comprehensive3DSRStorage else ""
@@ -200,7 +193,7 @@ class DimseArchive:
             association = entity.associate(
                 *(str(address[0]), peer.port or 0, contexts, str(peer.ae_title), wire.PDU_SIZE),
                 bind_address=("::" if family == socket.AF_INET6 else "0.0.0.0", 0),
-                ext_neg=[build_role(kind, scp_role=True) for kind in provided],
+                ext_neg=[build_role(class_uid, scp_role=True) for class_uid in provided],
                 tls_args=tls,
                 evt_handlers=handlers,
             )

@@ -104,16 +104,14 @@ class Listener:
         assert request is not None
         calling, called = request.calling_ae_title.strip(), request.called_ae_title.strip()
         peers = self._config.all_peers
-        source = next(
-            (name for name, peer in peers.items() if peer.ae_title == calling and calls_from(peer, address)), None
-        )
+        known = (name for name, peer in peers.items() if peer.ae_title == calling and calls_from(peer, address))
+        source = next(known, None)
         if source is None:
             self._receiver.note_refusal(f"{calling!r} at {address} is not a known peer")
             return CALLING_UNKNOWN
         if called != self._config.listen.ae_title:
-            self._receiver.note_refusal(
-                f"{calling!r} at {address} called us {called!r}, not {self._config.listen.ae_title!r}"
-            )
+            ours = self._config.listen.ae_title
+            self._receiver.note_refusal(f"{calling!r} at {address} called us {called!r}, not {ours!r}")
             return CALLED_UNKNOWN
         with self._admitting:
             if len(self._open()) >= self._config.limits.associations:

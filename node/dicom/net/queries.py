@@ -76,14 +76,8 @@ def radiographs(archive: Archive, study: Listed) -> list[Instance]:
         if words.startswith(SERIES_PREFIX):
             continue  # one of our own pictures
         unlikely = bool(LATERAL.search(words) or SPECIAL_PROCESSING.search(words.upper()))
-        images = archive.find(
-            "IMAGE",
-            StudyInstanceUID=uid,
-            SeriesInstanceUID=series_uid,
-            SOPInstanceUID="",
-            SOPClassUID="",
-            InstanceNumber="",
-        )
+        wanted = dict.fromkeys(("SOPInstanceUID", "SOPClassUID", "InstanceNumber"), "")
+        images = archive.find("IMAGE", StudyInstanceUID=uid, SeriesInstanceUID=series_uid, **wanted)
         ranked += [
             ((unlikely, whole(image, "InstanceNumber") or 0), Instance(uid, series_uid, text(image, "SOPInstanceUID")))
             for image in (images if len(images) <= LONGEST_SERIES else ())

@@ -29,9 +29,8 @@ class WebArchive:
         if self._peer.tls and config.tls:
             self._session.verify = str(config.tls.trusted)
             self._session.cert = str(config.tls.certificate), str(config.tls.key)
-        self._client = DICOMwebClient(
-            str(self._peer.url).rstrip("/"), self._session, timeout=self._peer.timeout, permissive_uid=True
-        )
+        root = str(self._peer.url).rstrip("/")
+        self._client = DICOMwebClient(root, self._session, timeout=self._peer.timeout, permissive_uid=True)
         self._client.set_http_retry_params(retry=False)
 
     def echo(self) -> None:

@@ -148,7 +148,7 @@ def _receive(association: Association, connection: socket.socket, size: int) -> 
 
 
 class Server(ThreadedAssociationServer):
-    """Makes an association only of a connection that speaks, and shakes hands for TLS off the accepting thread."""
+    """Starts an association only once a connection sends data, and does the TLS handshake on its own thread."""
 
     daemon_threads = True
     request_queue_size = 256
@@ -174,7 +174,7 @@ class Server(ThreadedAssociationServer):
         with self._greeting_lock:
             self._greeting[connection] = None
             if len(self._greeting) > MOST_GREETINGS:
-                # The longest silent one makes way, so that silent connections cannot shut a real sender out.
+                # The oldest silent one is closed, so that silent connections cannot shut a real sender out.
                 self._greeting.pop(oldest := next(iter(self._greeting)))
                 with contextlib.suppress(OSError):
                     socket.socket.shutdown(oldest, socket.SHUT_RDWR)

@@ -1,4 +1,7 @@
-"""The stages, stepped one at a time in any order, among arrivals, outages, reviews and restarts."""
+"""The stages, stepped one at a time in any order, among arrivals, outages, reviews and restarts.
+
+The analyses are made up.
+"""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from pynetdicom.dsutils import encode
 
-from models.inference.analyser import Analyser
+from models.inference.picture import Picture
 from node.dicom.files.decoder import Decoders
 from node.modelops.opening import open_records
 from node.pipeline.analyse import AnalyseStage
@@ -22,18 +25,27 @@ from node.pipeline.worker import Wakeup
 from node.records.lines import stored_line
 from storage.alerts import AlertState
 from storage.store import Store
-from tests.support.films import ANN, BETH, film
+from tests.support import made_up
+from tests.support.films import film
 from tests.support.pacs import ScriptedPacs
 from tests.support.reports import current, verdicts
 from tests.support.site import Site
 
-NAMES = [*ANN[:3], *BETH[:2]]
+SHOTS = [("Ann", 0), ("Ann", 1), ("Ann", 2), ("Beth", 0), ("Beth", 1)]
+
+
+class MadeUpAnalyser:
+    batch = 2
+
+    def analyse(self, pictures):
+        known = {Picture.of(made_up.pixels(*each)).pixels.tobytes(): each for each in SHOTS}
+        return [made_up.analysis(*known[picture.pixels.tobytes()]) for picture in pictures]
 
 
 class Hospital(RuleBasedStateMachine):
-    def __init__(self, networks, decoder):
+    def __init__(self, decoder):
         super().__init__()
-        self.networks, self.decoder, self.scratch = networks, decoder, tempfile.TemporaryDirectory()
+        self.decoder, self.scratch = decoder, tempfile.TemporaryDirectory()
         self.pacs, self.sent = ScriptedPacs().__enter__(), {}
         site = Site(Path(self.scratch.name), self.pacs)
         site.configure(pacs={"retrieve": "none"})
@@ -49,7 +61,7 @@ class Hospital(RuleBasedStateMachine):
         self.records, manifest = open_records(config, store)
         self.intake = Intake(config, store, wakeup)
         self.stages = [
-            AnalyseStage(config, self.records, Analyser(self.networks, self.records.calibration.gate), self.decoder),
+            AnalyseStage(config, self.records, MadeUpAnalyser(), self.decoder),
             PriorsStage(config, self.records, self.intake, wakeup, "pacs"),
             CheckStage(config, self.records),
             ComposeStage(config, self.records.films, manifest),
@@ -60,7 +72,7 @@ class Hospital(RuleBasedStateMachine):
     def arrive(self, number, patient, steps):
         """The same number again is a repeat or, under the other patient, a re-filing."""
         uids = {"SOPInstanceUID": f"1.{number}", "SeriesInstanceUID": f"2.{number}", "StudyInstanceUID": f"3.{number}"}
-        self.sent[number] = dataset = film(NAMES[number], patient, on=number * 7 % 5, **uids)
+        self.sent[number] = dataset = film(made_up.pixels(*SHOTS[number]), patient, on=number * 7 % 5, **uids)
         arrival = self.intake.new_arrival(
             dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.file_meta.TransferSyntaxUID
         )
@@ -108,8 +120,6 @@ class Hospital(RuleBasedStateMachine):
             self.scratch.cleanup()
 
 
-def test_every_film_ends_with_exactly_one_current_result(networks):
+def test_every_film_ends_with_exactly_one_current_result():
     with Decoders() as decoder:
-        run_state_machine_as_test(
-            lambda: Hospital(networks, decoder), settings=settings(max_examples=25, stateful_step_count=25)
-        )
+        run_state_machine_as_test(lambda: Hospital(decoder), settings=settings(max_examples=25, stateful_step_count=25))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from models.inference.manifest import Versions
+from node.records.admission import refile, withdraw
 from node.support.errors import NodeError
 from storage.alerts import AlertState
 from tests.support import made_up
@@ -136,3 +137,24 @@ def test_films_of_another_model_are_never_compared(archive):
     archive.records.films.save_analysis(archive.ids[0], "P1", earlier)
     archive.record(ANN[0])
     assert archive.outcomes()[1] == "no_prior"
+
+
+def test_a_film_is_checked_again_when_its_prior_is_withdrawn(archive, store):
+    archive.record(BETH[0], ANN[0])
+    withdraw(archive.records, store.images.get(archive.ids.pop(0)), "gone")
+    assert (archive.outcomes(), archive.alerts(), store.rechecks.next_due(float("inf"))) == (["no_prior"], [], None)
+
+
+def test_a_refiled_film_leaves_one_record_and_joins_the_other(archive, store):
+    archive.add(film(ANN[0], "ANN"), film(ANN[1], "BETH", on=5), film(BETH[0], "BETH", on=9))
+    moved = store.images.get(archive.ids[1])
+    refile(archive.records, moved, archive.records.films.header(moved).model_copy(update={"patient_id": "ANN"}))
+    assert (archive.outcomes(), archive.alerts()) == (["no_prior", "match", "no_prior"], [])
+    owners = {hit.image: hit.owner for hit in archive.records.site.index.nearest(made_up.vector(*ANN[1])[None], 9)}
+    assert owners == dict(zip(archive.ids, ("patient ANN", "patient ANN", "patient BETH"), strict=True))
+
+
+def test_a_copy_stops_alerting_once_its_original_is_withdrawn(archive, store):
+    archive.add(film(ANN[0], "ANN"), film(ANN[0], "BETH", on=5))
+    withdraw(archive.records, store.images.get(archive.ids.pop(0)), "gone")
+    assert (archive.outcomes(), archive.alerts()) == (["no_prior"], [])
