@@ -5,14 +5,14 @@ BIN := .venv/bin
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 # torch takes several gigabytes, so only what needs it installs it.
 .venv/.training: .venv/.installed
-	$(BIN)/python -m pip install --quiet --editable ".[dev,train,cluster]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,train,cluster]"
 	touch $@
 
 demo: install

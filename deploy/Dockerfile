@@ -20,10 +20,10 @@ CMD ["serve"]
 
 # CUDA and cuDNN come as Python packages; the host gives the driver, through `docker run --gpus all`.
 FROM base AS cuda
-RUN --mount=target=/source pip install --no-cache-dir "/source[cuda]"
+RUN --mount=target=/source pip install --no-cache-dir --constraint /source/constraints.txt "/source[cuda]"
 ENV PRIORCHECK_DEVICE=cuda NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 
 FROM base AS cpu
-RUN --mount=target=/source pip install --no-cache-dir /source
+RUN --mount=target=/source pip install --no-cache-dir --constraint /source/constraints.txt /source
 USER 10001

@@ -5,10 +5,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
+from node.dicom.net.wire import TRIED_VERSION
 from tests.support.needs import ROOT, program
 
 
@@ -51,3 +55,16 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
     assert (done.returncode, done.stderr) == (0, "")
     assert "verify identity" in done.stdout
     assert all((packages / name).exists() for name in ("models/weights/identity.onnx", "node/audit/alerts.html"))
+
+
+def test_only_pynetdicom_is_exact_and_every_requirement_has_a_tried_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    tried = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
+    needed = [
+        Requirement(each)
+        for own in (project["dependencies"], *project["optional-dependencies"].values())
+        for each in own
+    ]
+    assert [each.name for each in needed if tried[canonicalize_name(each.name)] not in each.specifier] == []
+    assert [str(each) for each in needed if "==" in str(each.specifier)] == [f"pynetdicom=={TRIED_VERSION}"]
