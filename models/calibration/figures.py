@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from scipy.stats import binomtest
+from scipy.stats import beta
 
 
 @dataclass(frozen=True)
@@ -23,5 +23,8 @@ class Share:
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """Clopper-Pearson."""
-        low, high = binomtest(self.count, self.total).proportion_ci(confidence)
-        return float(low), float(high)
+        tail, rest = (1 - confidence) / 2, self.total - self.count
+        return (
+            float(beta.ppf(tail, self.count, rest + 1)) if self.count else 0.0,
+            float(beta.ppf(1 - tail, self.count + 1, rest)) if rest else 1.0,
+        )
