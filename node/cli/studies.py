@@ -7,7 +7,6 @@ import typer
 from node.cli.common import add_to_trail, opened, records_of
 from node.cli.options import AsJson, Limit, how_many
 from node.cli.output import Columns, Line, listing, say, short, show_image, study_name
-from node.records.status import study_line
 from node.support.errors import NodeError
 from node.support.wording import counted
 from storage.studies import State
@@ -23,6 +22,7 @@ def studies(
     as_json: AsJson = False,
 ) -> None:
     """List the studies that were forwarded, the latest first."""
+    from node.records.status import study_line
 
     with opened(context) as (_, store):
         add_to_trail(store, "listed studies", patient=patient)
@@ -37,6 +37,7 @@ def show(
 ) -> None:
     """Show a study's images, and the objects that were sent."""
     from node.records.lines import stored_line
+    from node.records.status import study_line
 
     with opened(context) as (config, store):
         films = records_of(config, store).films

@@ -20,6 +20,8 @@ ALTER TABLE vectors RENAME TO identity_vectors;
 ALTER TABLE likenesses RENAME TO retrieval_vectors;
 UPDATE identity_vectors SET model = substr(model, 1, 12);
 UPDATE retrieval_vectors SET model = substr(model, 14, 25);
+DROP INDEX alerts_number;
+CREATE INDEX alerts_number ON alerts (number, state);
 CREATE TABLE rechecks (
     image INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
     forced INTEGER NOT NULL,
