@@ -32,10 +32,10 @@ def example(analyser, row):
     return Example(row["film"], analysis, yes, [(box, True)] if box else [])
 
 
-def measure(name, updated, tested):
+def measure(name, learned, tested):
     started = time.process_time()
     try:
-        head = fit_head(updated)
+        head = fit_head(learned)
     except ModelError as error:
         return print(f"{name}: refused: {error}".splitlines()[0])
     fitted = time.process_time()
@@ -66,12 +66,12 @@ def main():
     pool, tested = ([each for row in devices(half) if (each := example(analyser, row))] for half in ("fit", "test"))
     yes, no = ([each for each in pool if each.answer == answer] for answer in (True, False))
     for draw in range(DRAWS):
-        updated = [*yes, *(no[each] for each in random.permutation(len(no))[:TAUGHT_NO])]
-        measure(f"draw {draw}, {len(updated)} studies", [replace(each, regions=()) for each in updated], tested)
-        measure(f"draw {draw}, {len(updated)} with regions", updated, tested)
+        learned = [*yes, *(no[each] for each in random.permutation(len(no))[:TAUGHT_NO])]
+        measure(f"draw {draw}, {len(learned)} studies", [replace(each, regions=()) for each in learned], tested)
+        measure(f"draw {draw}, {len(learned)} with regions", learned, tested)
     accepted = 0
     for _ in range(SHUFFLES):
-        chosen = enumerate(random.permutation(len(pool))[: len(updated)])
+        chosen = enumerate(random.permutation(len(pool))[: len(learned)])
         with contextlib.suppress(ModelError):
             fit_head([replace(pool[each], answer=place < len(yes), regions=()) for place, each in chosen])
             accepted += 1

@@ -37,7 +37,7 @@ VERSIONS = {
     "identity_vectors": Manifest.load().versions.identity,
     "retrieval_vectors": Manifest.load().versions.retrieval,
 }
-TITLES = {"identity_vectors": "Identity", "retrieval_vectors": "Likeness"}
+TITLES = {"identity_vectors": "Identity", "retrieval_vectors": "Retrieval"}
 
 
 def identities(random, patients):

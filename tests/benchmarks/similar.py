@@ -30,8 +30,8 @@ OTHER, FOLLOW_UP, FIRST = (
 )
 
 
-def vectors_of(portrait, densenet):
-    analysis = portrait.analysis
+def vectors_of(features, densenet):
+    analysis = features.analysis
     ours = {
         "semantic": analysis.detections.semantic,
         "visual": analysis.visual.vector,
@@ -85,8 +85,8 @@ def main():
             vectors[row] = vectors_of(films[row], densenet)
             if sum(each.split == row.split for each in films) <= QUERIES_A_SPLIT:
                 copy = as_film(analyser, row, altered_copy(pixels, row.random("copy")))
-                portrait = copy and Features(copy.analysis)
-                copies[len(films) - 1] = portrait, portrait and vectors_of(portrait, densenet)
+                features = copy and Features(copy.analysis)
+                copies[len(films) - 1] = features, features and vectors_of(features, densenet)
 
     skipped = sum(copy is None for copy, _ in copies.values())
     print(f"{len(copies)} distinct queries among {len(films):,} films; {skipped} of their copies were skipped.")
