@@ -14,6 +14,7 @@ from node.config.loading import section_of
 from node.config.settings import Config
 from node.dicom.files import reader, selection
 from node.dicom.net import dimse_archive, listener, queries, wire
+from node.domain.alerts import AlertKind
 from node.results import groups, structured_report
 from tests.support.needs import ROOT
 
@@ -108,8 +109,18 @@ def conformance():
     return "".join(f"\n## {title}\n\n{content}" for title, content in parts.items())
 
 
+def alert_kinds():
+    rows = [
+        [f"`{kind}`", kind.row.title, kind.row.check, kind.row.request or "Never in the PACS", ", ".join(kind.row.told)]
+        for kind in AlertKind
+    ]
+    columns = ["Alert", "On the pages", "Check", "The series description asks", "Roles that are told"]
+    return f"\n## Every kind of alert\n\n{table(columns, rows)}"
+
+
 def pages():
-    for name, generate in (("commands", commands), ("configuration", settings), ("conformance", conformance)):
+    generators = {"commands": commands, "configuration": settings, "conformance": conformance, "checks": alert_kinds}
+    for name, generate in generators.items():
         path = ROOT / "docs" / f"{name}.md"
         yield path, path.read_text().split(MARK)[0] + MARK + generate()
 
